@@ -1,0 +1,18 @@
+"""The one exception that regwise raises for a fault that is not its own."""
+
+
+class RegwiseError(Exception):
+    """Bad input or a missing tool. The command line prints it and exits with status 2.
+
+    `message` names the cause, `detail` quotes another program, and `help` gives the next step.
+    """
+
+    def __init__(self, message: str, help: str | None = None, detail: str | None = None) -> None:
+        super().__init__(message, help, detail)
+        self.message = message
+        self.help = help
+        self.detail = detail
+
+    def __str__(self) -> str:
+        parts = (self.message, self.detail, self.help and f"help: {self.help}")
+        return "\n".join(part for part in parts if part)

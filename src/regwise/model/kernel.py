@@ -1,0 +1,31 @@
+"""A kernel, with as much of its making as is known. Every kind of input ends here."""
+
+from pathlib import Path
+
+from msgspec import Struct
+
+
+class Recipe(Struct, frozen=True, kw_only=True):
+    """How PTX becomes machine code."""
+
+    ptxas: Path
+    ptxas_version: str
+    """As `13.0.88`."""
+    arch: str
+    """As `sm_90` or `sm_90a`."""
+    options: tuple[str, ...] = ()
+    """Options for ptxas in their order, without the architecture, input and output."""
+
+
+class Kernel(Struct, frozen=True, kw_only=True):
+    """One entry point. `cubin` and `ptx` are those of its whole module, so they hold its callees."""
+
+    name: str
+    demangled: str
+    arch: str
+    cubin: bytes | None = None
+    ptx: str | None = None
+    recipe: Recipe | None = None
+    source: Path | None = None
+    notes: tuple[str, ...] = ()
+    """What the input lacks, and which flag would supply it."""
