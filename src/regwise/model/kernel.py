@@ -18,7 +18,7 @@ class Recipe(Struct, frozen=True, kw_only=True):
 
 
 class Kernel(Struct, frozen=True, kw_only=True):
-    """One entry point. `cubin` and `ptx` are those of its whole module, so they hold its callees."""
+    """One entry point. `cubin` and `ptx` are those of its whole module, callees and all."""
 
     name: str
     demangled: str

@@ -1,0 +1,1 @@
+"""Reading cubins and fatbins as bytes, with no outside tool."""

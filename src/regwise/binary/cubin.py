@@ -1,0 +1,305 @@
+"""A cubin: its kernels, what each asks of the GPU, and what it calls.
+
+ptxas lays out callees in two ways. In a whole program each kernel gets a private copy of every
+function that it calls, in its own code section and under its own register count. In relocatable
+code each function has a section, and `.nv.callgraph` joins them. Here a `Routine` is one section.
+"""
+
+import hashlib
+import struct
+from functools import cached_property
+from graphlib import CycleError, TopologicalSorter
+
+from msgspec import Struct
+
+from regwise.binary.attributes import Attribute, Attributes
+from regwise.binary.elf import Elf, Symbol, damaged, unpack_table
+from regwise.binary.encoding import Transfer, constant_operands, transfer_at
+from regwise.binary.notes import ToolNote, read_tool_notes
+from regwise.model.errors import RegwiseError
+
+_MACHINE_CUDA = 190
+_SYMBOL_IS_KERNEL = 0x10
+_ANNOTATION_SPILL = 1
+_ADDRESS_BANK = 4
+_CALL = struct.Struct("<ii")
+
+# An `a` target is marked in the ELF flags until CUDA 13, and in `.nv.compat` since.
+_FLAG_ARCH_SPECIFIC = {7: 0x800, 8: 0x8}
+_COMPAT_ARCH_SPECIFIC = 9
+
+# From sm_90 a linked kernel's shared section starts with the kilobyte that the system reserves.
+_RESERVED_SHARED_BYTES = 1024
+_RESERVED_SHARED_SINCE = 90
+
+_SPILLS_ANNOTATED_SINCE = 126
+"""CUDA 12.6, as a cubin of ELF ABI 7 writes it."""
+
+
+class Resources(Struct, frozen=True, kw_only=True):
+    registers: int
+    stack_bytes: int
+    """Of the deepest call chain. With recursion, only what is needed before it starts."""
+    shared_bytes: int
+    """The kernel's own static shared memory, without what the system reserves."""
+    barriers: int
+    max_threads: int | None = None
+    """From `__launch_bounds__` or `.maxntid`."""
+    required_threads: int | None = None
+    """From `.reqntid`."""
+    register_cap: int | None = None
+    """What ptxas was held to, by launch bounds, `__maxnreg__` or `-maxrregcount`."""
+    stack_is_unbounded: bool = False
+    """The cubin says that the kernel recurses. ptxas 13.0 leaves this out of a whole program."""
+
+
+class Routine(Struct, frozen=True, kw_only=True):
+    """One section of machine code."""
+
+    name: str
+    symbol: int
+    """Its number in the symbol table, by which nvdisasm selects it."""
+    code: bytes
+    callees_at: int
+    """The offset where private copies of callees start; the end of the code if there are none."""
+    spills: tuple[Transfer, ...] | None
+    """The stores and loads marked as spills. None before ptxas 12.6, which marks none."""
+
+
+class Cubin:
+    def __init__(self, data: bytes) -> None:
+        self.data = data
+        self._elf = Elf(data)
+        if self._elf.machine != _MACHINE_CUDA:
+            raise RegwiseError(
+                "this is a program, library or object file for the host, not a cubin",
+                help="take its cubins out with `cuobjdump -xelf all FILE`",
+            )
+        if self._elf.abi_version not in _FLAG_ARCH_SPECIFIC:
+            raise RegwiseError(
+                f"this cubin has ELF ABI version {self._elf.abi_version}; regwise reads 7 and 8",
+                help="give its PTX or source instead",
+            )
+        self.relocatable = self._elf.relocatable
+        self._generation = self._elf.flags >> (8 if self._elf.abi_version == 8 else 0) & 0xFF
+        self._functions = {s.name: s for s in self._elf.symbols if s.is_function and s.section}
+        self.kernels = tuple(
+            name for name, symbol in self._functions.items() if symbol.other & _SYMBOL_IS_KERNEL
+        )
+
+    @cached_property
+    def arch(self) -> str:
+        """As `sm_90`, `sm_90a` or `sm_100f`."""
+        plain = f"sm_{self._generation}"
+        if any(f"{plain}f" in note.options for note in self._notes):
+            return f"{plain}f"
+        flagged = self._elf.flags & _FLAG_ARCH_SPECIFIC[self._elf.abi_version]
+        if flagged or self._attributes(".nv.compat").number(_COMPAT_ARCH_SPECIFIC):
+            return f"{plain}a"
+        return plain
+
+    @property
+    def ptxas_version(self) -> str | None:
+        """As `13.0.88`; as `12.4` for ELF ABI 7, which records no more."""
+        if self._elf.abi_version == 7:
+            return "{}.{}".format(*divmod(self._elf.version, 10))
+        return next((note.version for note in self._notes if note.tool == "ptxas"), None)
+
+    @property
+    def ptxas_options(self) -> tuple[str, ...] | None:
+        """As ptxas respelled them. None if unrecorded, or if the linked objects disagree."""
+        lines = {note.options for note in self._notes if note.tool == "ptxas"}
+        return lines.pop() if len(lines) == 1 else None
+
+    @cached_property
+    def embedded_ptx(self) -> tuple[str, ...]:
+        """The PTX that `-lineinfo` and `-G` keep, one module for each linked object.
+
+        Comments and `.loc` lines are left blank, so line numbers are those of the original.
+        """
+        return tuple(
+            self._elf.content(section).replace(b"\0", b"\n").decode(errors="replace")
+            for section in self._elf.sections
+            if section.name.startswith(".nv_debug_ptx_txt")
+        )
+
+    @property
+    def has_line_table(self) -> bool:
+        return self._elf.section(".debug_line") is not None
+
+    def resources(self, name: str) -> Resources:
+        symbol = self._function(name)
+        if symbol.number not in self._registers:
+            raise damaged(f"it gives no register count for {name}")
+        own = self._attributes(f".nv.info.{name}")
+        stack_bytes, unbounded = self._stack(symbol)
+        cap = own.number(Attribute.MAXREG_COUNT)
+        # Before ELF ABI 8 the barrier count is among the flags of the code section.
+        flagged_barriers = self._elf.section_at(symbol.section).flags >> 20 & 0x1F
+        return Resources(
+            registers=self._registers[symbol.number],
+            stack_bytes=stack_bytes,
+            shared_bytes=self._shared_bytes(name),
+            barriers=own.number(Attribute.NUM_BARRIERS) or flagged_barriers,
+            max_threads=own.threads(Attribute.MAX_THREADS),
+            required_threads=own.threads(Attribute.REQNTID),
+            register_cap=cap if cap and cap < 255 else None,
+            stack_is_unbounded=unbounded,
+        )
+
+    def routines(self, name: str) -> list[Routine]:
+        """The kernel's own code, then that of every function in the file that it may reach."""
+        return [self._routine(symbol) for symbol in self._reach(name) if symbol.section]
+
+    def external_callees(self, name: str) -> list[str]:
+        """What the kernel may call that the linker or the driver is to supply."""
+        return [symbol.name for symbol in self._reach(name) if not symbol.section]
+
+    def code_digest(self, name: str) -> str:
+        """Equal for two builds of a kernel when they would run alike.
+
+        It covers the instructions and literal pools of the kernel and its callees, and its
+        registers, stack, shared memory and barriers. Launch bounds and line tables are left out.
+        Other kernels matter only where they move a `__constant__` variable or a shared one.
+        """
+        resources = self.resources(name)
+        needs = resources.registers, resources.stack_bytes, resources.shared_bytes
+        digest = hashlib.sha256(repr((self._generation, *needs, resources.barriers)).encode())
+        for symbol in self._reach(name):
+            if symbol.section:
+                digest.update(self._portable_code(symbol))
+                digest.update(self._elf.content(self._elf.section(f".nv.constant2.{symbol.name}")))
+        return digest.hexdigest()
+
+    def _portable_code(self, function: Symbol) -> bytes:
+        """The code with names in place of the addresses that depend on the rest of the module."""
+        section = self._elf.section_at(function.section)
+        code = self._elf.content(section)
+        portable = bytearray(code)
+        names: list[object] = [
+            (at, kind, symbol.name, addend)
+            for at, kind, symbol, addend in self._elf.relocations(section)
+        ]
+        if self._address_slots:
+            for operand in constant_operands(code, _ADDRESS_BANK):
+                slot, byte = divmod(operand.address, 8)
+                if slot in self._address_slots:
+                    struct.pack_into("<Q", portable, operand.offset, operand.without_address)
+                    names.append((operand.offset, self._address_slots[slot], byte))
+        return bytes(portable) + repr(names).encode()
+
+    @cached_property
+    def _address_slots(self) -> dict[int, tuple[str, int]]:
+        """The module's table of addresses of globals, filled in the order of first use."""
+        table = self._elf.section(f".nv.constant{_ADDRESS_BANK}")
+        relocations = self._elf.relocations(table) if table else []
+        return {at // 8: (symbol.name, addend) for at, _, symbol, addend in relocations}
+
+    def _routine(self, symbol: Symbol) -> Routine:
+        code = self._elf.content(self._elf.section_at(symbol.section))
+        spills = None
+        if self._elf.abi_version > 7 or self._elf.version >= _SPILLS_ANNOTATED_SINCE:
+            marks = self._attributes(f".nv.info.{symbol.name}").pairs(Attribute.ANNOTATIONS)
+            offsets = sorted(at for kind, at in marks if kind == _ANNOTATION_SPILL and at >= 0)
+            spills = tuple(filter(None, (transfer_at(code, offset) for offset in offsets)))
+        return Routine(
+            name=symbol.name,
+            symbol=symbol.number,
+            code=code,
+            callees_at=self._first_callee.get(symbol.section, len(code)),
+            spills=spills,
+        )
+
+    @cached_property
+    def _first_callee(self) -> dict[int, int]:
+        inner = sorted((s.value, s.section) for s in self._functions.values() if s.value)
+        return {section: offset for offset, section in reversed(inner)}
+
+    def _stack(self, kernel: Symbol) -> tuple[int, bool]:
+        stated = self._stacks.get(kernel.number)
+        if stated is not None and stated >= 0:
+            return stated, False
+        calls = {s.number: self._calls.get(s.number, []) for s in self._reach(kernel.name)}
+        try:
+            callees_first = list(TopologicalSorter(calls).static_order())
+        except CycleError:
+            return self._frames.get(kernel.number, 0), True
+        deepest: dict[int, int] = {}
+        for function in callees_first:
+            below = max((deepest[callee] for callee in calls[function]), default=0)
+            deepest[function] = self._frames.get(function, 0) + below
+        return deepest[kernel.number], stated is not None
+
+    def _shared_bytes(self, name: str) -> int:
+        section = self._elf.section(f".nv.shared.{name}")
+        if section is None:
+            return 0
+        if self.relocatable or self._generation < _RESERVED_SHARED_SINCE:
+            return section.size
+        return max(section.size - _RESERVED_SHARED_BYTES, 0)
+
+    def _reach(self, name: str) -> list[Symbol]:
+        order = [self._function(name).number]
+        seen = set(order)
+        for caller in order:
+            fresh = [callee for callee in self._calls.get(caller, ()) if callee not in seen]
+            seen.update(fresh)
+            order.extend(fresh)
+        return [self._elf.symbol_at(number) for number in order]
+
+    @cached_property
+    def _calls(self) -> dict[int, list[int]]:
+        """Callees by caller. A call through a pointer may reach any function of its prototype.
+
+        The table has four parts, each opened by an entry (0, -N): direct calls; functions whose
+        address is taken, and callers through a pointer, both by prototype; and mere references.
+        """
+        parts: dict[int, list[tuple[int, int]]] = {}
+        part = 0
+        table = self._elf.content(self._elf.section(".nv.callgraph"))
+        for first, second in unpack_table(_CALL, table, "the call graph"):
+            if first == 0 and second < 0:
+                part = -second
+            else:
+                parts.setdefault(part, []).append((first, second))
+        by_prototype: dict[int, list[int]] = {}
+        for function, prototype in parts.get(2, ()):
+            by_prototype.setdefault(prototype, []).append(function)
+        calls: dict[int, set[int]] = {}
+        for caller, callee in parts.get(1, ()):
+            calls.setdefault(caller, set()).add(callee)
+        for caller, prototype in parts.get(3, ()):
+            calls.setdefault(caller, set()).update(by_prototype.get(prototype, ()))
+        return {
+            caller: sorted(callees, key=lambda number: self._elf.symbol_at(number).name)
+            for caller, callees in calls.items()
+        }
+
+    def _function(self, name: str) -> Symbol:
+        if name not in self._functions:
+            raise RegwiseError(f"the cubin has no kernel named {name}")
+        return self._functions[name]
+
+    def _attributes(self, section: str) -> Attributes:
+        return Attributes(self._elf.content(self._elf.section(section)))
+
+    @cached_property
+    def _module_attributes(self) -> Attributes:
+        return self._attributes(".nv.info")
+
+    @cached_property
+    def _registers(self) -> dict[int, int]:
+        return dict(self._module_attributes.pairs(Attribute.REGCOUNT))
+
+    @cached_property
+    def _frames(self) -> dict[int, int]:
+        return dict(self._module_attributes.pairs(Attribute.FRAME_SIZE))
+
+    @cached_property
+    def _stacks(self) -> dict[int, int]:
+        """Of linked kernels; -1 with recursion."""
+        return dict(self._module_attributes.pairs(Attribute.MIN_STACK_SIZE))
+
+    @cached_property
+    def _notes(self) -> list[ToolNote]:
+        return read_tool_notes(self._elf.content(self._elf.section(".note.nv.tkinfo")))

@@ -1,0 +1,104 @@
+"""A fatbin: the container in which nvcc packs one module's cubins and PTX for several GPUs."""
+
+import struct
+from typing import Literal
+
+from msgspec import Struct
+
+from regwise.binary.elf import damaged, unpack
+from regwise.model.errors import RegwiseError
+
+MAGIC = struct.pack("<I", 0xBA55ED50)
+MEMBER_LIMIT_BYTES = 1 << 30
+"""The most that one member may expand to."""
+
+_CONTAINER = struct.Struct("<4s2xHQ")
+_MEMBER = struct.Struct("<H2xIQII4xI8xQ8xQ")
+_OPTIONS = struct.Struct("<II")
+
+_LZ4, _ZSTANDARD = 0x2000, 0x8000
+_ARCH_SPECIFIC, _FAMILY_SPECIFIC = 0x100000, 0x200000
+
+Kind = Literal["ptx", "cubin", "other"]
+_KINDS: dict[int, Kind] = {1: "ptx", 2: "cubin"}
+
+
+class Member(Struct, frozen=True, kw_only=True):
+    kind: Kind
+    """`other` is mostly the intermediate code of link-time optimisation, which is not readable."""
+    arch: str
+    """As `sm_90`, `sm_90a` or `sm_100f`, for PTX too."""
+    options: str | None
+    """For PTX, the ptxas options that the driver compiles it with; None if there are none."""
+    stored: memoryview
+    compression: Literal["lz4", "zstandard"] | None
+    size: int
+    """In bytes, once expanded."""
+
+    def content(self) -> bytes:
+        """The cubin, or the PTX without the zeros that end it."""
+        data = self._expand() if self.compression else bytes(self.stored)
+        return data.rstrip(b"\0") if self.kind == "ptx" else data
+
+    def _expand(self) -> bytes:
+        if self.size > MEMBER_LIMIT_BYTES:
+            raise RegwiseError(
+                f"a member of the fatbin expands to {self.size:,} bytes, "
+                f"past the limit of {MEMBER_LIMIT_BYTES:,}",
+                help="build the kernels of interest in a file of their own",
+            )
+        import lz4.block
+        import zstandard
+
+        try:
+            if self.compression == "lz4":
+                data: bytes = lz4.block.decompress(self.stored, uncompressed_size=self.size)
+            else:
+                # As a stream, because the one-call form trusts the size in the frame's own header.
+                data = zstandard.ZstdDecompressor().stream_reader(self.stored).read(self.size + 1)
+        except (lz4.block.LZ4BlockError, zstandard.ZstdError) as error:
+            raise damaged(f"a member of the fatbin does not decompress ({error})") from error
+        if len(data) != self.size:
+            raise damaged("a member of the fatbin is not of the size that its header gives")
+        return data
+
+
+def read_fatbin(data: bytes) -> list[Member]:
+    """The members of the container at the start of `data`. Nothing is decompressed yet."""
+    if not data.startswith(MAGIC):
+        raise RegwiseError("this is not a fatbin", help="make one with `nvcc -fatbin`")
+    _, position, size = unpack(_CONTAINER, data, 0, "the fatbin's header")
+    end = position + size
+    if end > len(data):
+        raise damaged(f"the fatbin has {len(data):,} of its {end:,} bytes")
+    members = []
+    while position < end:
+        member, position = _read_member(data, position, end)
+        members.append(member)
+    return members
+
+
+def _read_member(data: bytes, start: int, limit: int) -> tuple[Member, int]:
+    kind, header_size, padded_size, packed_size, options_at, generation, flags, size = unpack(
+        _MEMBER, data, start, "a member of the fatbin"
+    )
+    body = start + header_size
+    end = body + padded_size
+    if header_size < _MEMBER.size or end > limit or packed_size > padded_size:
+        raise damaged("a member of the fatbin does not fit in it")
+    options = None
+    if _KINDS.get(kind) == "ptx" and options_at:
+        header = data[start:body]
+        text_at, length = unpack(_OPTIONS, header, options_at, "a member's options")
+        options = header[text_at : text_at + length].decode(errors="replace").strip("\0 ") or None
+    suffix = "a" if flags & _ARCH_SPECIFIC else "f" if flags & _FAMILY_SPECIFIC else ""
+    compressed = flags & (_LZ4 | _ZSTANDARD)
+    member = Member(
+        kind=_KINDS.get(kind, "other"),
+        arch=f"sm_{generation}{suffix}",
+        options=options,
+        stored=memoryview(data)[body : body + packed_size if compressed else end],
+        compression="lz4" if flags & _LZ4 else "zstandard" if compressed else None,
+        size=size if compressed else padded_size,
+    )
+    return member, end

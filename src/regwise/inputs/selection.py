@@ -1,0 +1,45 @@
+"""Choosing kernels by name, as `-k` does."""
+
+from collections.abc import Sequence
+from difflib import get_close_matches
+from fnmatch import fnmatchcase
+
+from regwise.model.errors import RegwiseError
+from regwise.toolchain.demangle import demangle, short_name
+
+_NAMES_LISTED = 8
+
+
+def matches(pattern: str, name: str) -> bool:
+    """Whether the glob fits the mangled `name`, or any way that a person would write it.
+
+    For `void ns::flux<double>(double*)` those are that whole signature, `ns::flux<double>`,
+    `ns::flux`, and the last two without `ns::`. Spaces do not count.
+    """
+    wanted = pattern.replace(" ", "")
+    spellings = (spelling.replace(" ", "") for spelling in _spellings(name))
+    return any(wanted == spelling or fnmatchcase(spelling, wanted) for spelling in spellings)
+
+
+def select(pattern: str | None, names: Sequence[str], where: str) -> list[str]:
+    """The names that match, or an error that lists the nearest."""
+    if pattern is None:
+        return list(names)
+    chosen = [name for name in names if matches(pattern, name)]
+    if chosen:
+        return chosen
+    known = list(dict.fromkeys(short_name(name) for name in names))
+    if len(known) <= _NAMES_LISTED:
+        advice = f"its kernels are {', '.join(known)}"
+    elif close := get_close_matches(pattern, known, n=3):
+        advice = f"the nearest of its {len(names):,} kernels: {', '.join(close)}"
+    else:
+        advice = f"leave out -k to list its {len(names):,} kernels"
+    raise RegwiseError(f"no kernel in {where} matches `{pattern}`", help=advice)
+
+
+def _spellings(name: str) -> list[str]:
+    qualified, bracket, arguments = short_name(name).partition("<")
+    bare = qualified.rpartition("::")[2]
+    template = bracket + arguments
+    return [name, demangle(name), qualified + template, qualified, bare + template, bare]
