@@ -1,0 +1,131 @@
+"""Sorting the flags of a user's nvcc command: targets, what shapes the code, and what to drop."""
+
+import os
+import re
+import shlex
+from collections import deque
+from collections.abc import Iterator, Sequence
+from pathlib import Path
+
+from msgspec import Struct
+
+from regwise.model.errors import RegwiseError
+
+FLAG_VARIABLES = ("NVCC_PREPEND_FLAGS", "NVCC_APPEND_FLAGS")
+
+
+def _names(text: str) -> frozenset[str]:
+    return frozenset(text.split())
+
+
+# These choose where nvcc stops, or what it writes and prints. regwise chooses that itself.
+_DROPPED_SWITCHES = _names("""
+    -c --compile -dw --device-w -dlink --device-link -link --link -lib --lib -run --run
+    -cuda --cuda -cubin --cubin -fatbin --fatbin -ptx --ptx -ltoir --ltoir -E --preprocess
+    -M --generate-dependencies -MM --generate-nonsystem-dependencies
+    -MD --generate-dependencies-with-compile -MMD --generate-nonsystem-dependencies-with-compile
+    -MP --generate-dependency-targets -keep --keep -save-temps --save-temps -clean --clean-targets
+    -objtemp --objdir-as-tempdir -dryrun --dryrun -v --verbose -res-usage --resource-usage
+    -dlto --dlink-time-opt -lto --lto -gen-opt-lto --gen-opt-lto -shared --shared
+""")
+_DROPPED_WITH_VALUE = _names("""
+    -o --output-file -odir --output-directory -MF --dependency-output -MT --dependency-target-name
+    -keep-dir --keep-dir -time --time -fdevice-time-trace --fdevice-time-trace -run-args --run-args
+    -x --x -t --threads
+""")
+# Their values can look like a flag or an input file, and are neither.
+_KEPT_WITH_VALUE = _names("""
+    -Xcompiler --compiler-options -Xptxas --ptxas-options -Xlinker --linker-options -Xcicc -Xcudafe
+    -Xnvlink --nvlink-options -Xarchive --archive-options -Xfatbin -include --pre-include
+    -D --define-macro -U --undefine-macro -I --include-path -isystem --system-include
+    -L --library-path -l --library -ccbin --compiler-bindir
+""")
+_ARCH = _names("-arch --gpu-architecture")
+_CODE = _names("-code --gpu-code")
+_GENCODE = _names("-gencode --generate-code")
+_OPTIONS_FILE = _names("-optf --options-file")
+_WITH_VALUE = _DROPPED_WITH_VALUE | _KEPT_WITH_VALUE | _ARCH | _CODE | _GENCODE | _OPTIONS_FILE
+
+_INPUT_OR_PROGRAM = re.compile(r"(?!-)(.*\.(cu|c|cc|cpp|cxx|o|a|so(\.\d+)*)|(.*/)?nvcc)")
+_ARCHITECTURE = re.compile(r"(?:sm|compute|lto)_(\d+[a-z]?)")
+_DEEPEST_OPTIONS_FILE = 15
+
+
+class Target(Struct, frozen=True):
+    virtual: str
+    """What the PTX is written for, as `compute_80`."""
+    real: str
+    """What it is assembled for, as `sm_86`."""
+
+
+class Flags(Struct, frozen=True):
+    options: tuple[str, ...]
+    """All that can shape the device code, but for the targets."""
+    targets: tuple[Target, ...]
+    """Those with machine code first, then those that the build leaves as PTX."""
+    target_options: tuple[str, ...]
+    """The words that named the targets."""
+
+
+def read_flags(flags: Sequence[str], cwd: Path) -> Flags:
+    """Sort the flags, with those that nvcc would add from options files and the environment."""
+    before, after = (_split(os.environ.get(name, ""), name) for name in FLAG_VARIABLES)
+    options: list[str] = []
+    target_options: list[tuple[str, str]] = []
+    for name, value, words in _read_arguments([*before, *flags, *after], cwd):
+        if name in _ARCH | _CODE | _GENCODE:
+            target_options.append((name, value))
+        elif name in ("-dc", "--device-c"):
+            options.append("-rdc=true")
+        elif name not in _DROPPED_SWITCHES | _DROPPED_WITH_VALUE:
+            options.extend(words)
+    target_words = tuple(word for option in target_options for word in option)
+    return Flags(tuple(options), _targets(target_options), target_words)
+
+
+def _read_arguments(
+    arguments: Sequence[str], cwd: Path, depth: int = 0
+) -> Iterator[tuple[str, str, list[str]]]:
+    """Each option's name, its value and its words as written. Input files are passed over."""
+    words = deque(arguments)
+    while words:
+        written = [words.popleft()]
+        name, equals, value = written[0].partition("=")
+        if name in _WITH_VALUE and not equals:
+            if not words:
+                raise RegwiseError(f"the compiler flag {name} needs a value")
+            value = words.popleft()
+            written.append(value)
+        if name in _OPTIONS_FILE:
+            if depth == _DEEPEST_OPTIONS_FILE:
+                raise RegwiseError(f"the options file {value} includes itself")
+            for file in value.split(","):
+                text = (cwd / file).read_text(encoding="utf-8-sig", errors="surrogateescape")
+                yield from _read_arguments(_split(text, file), cwd, depth + 1)
+        elif not _INPUT_OR_PROGRAM.fullmatch(written[0]):
+            yield name, value, written
+
+
+def _split(text: str, origin: str) -> list[str]:
+    try:
+        return shlex.split(text)
+    except ValueError as error:
+        raise RegwiseError(f"cannot read the flags in {origin}", detail=str(error)) from None
+
+
+def _targets(options: Sequence[tuple[str, str]]) -> tuple[Target, ...]:
+    # Each is a virtual architecture followed by the codes made from it.
+    specifications = [value for name, value in options if name in _GENCODE]
+    if arch := [value for name, value in options if name in _ARCH]:
+        codes = [value for name, value in options if name in _CODE]
+        specifications.append(",".join([arch[-1], *(codes or arch[-1:])]))
+    assembled: list[Target] = []
+    left_as_ptx: list[Target] = []
+    for specification in specifications:
+        found = list(_ARCHITECTURE.finditer(specification))
+        if specification.startswith("code="):
+            found = found[-1:] + found[:-1]
+        for code in found[1:]:
+            group = left_as_ptx if code[0].startswith("compute") else assembled
+            group.append(Target(f"compute_{found[0][1]}", f"sm_{code[1]}"))
+    return tuple(dict.fromkeys(assembled + left_as_ptx))
