@@ -1,1 +1,26 @@
 """See what holds a CUDA kernel's registers, and tune it without changing the program."""
+
+# The launcher imports this file on every compile, so it imports nothing, not even `typing`.
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from regwise.hardware.occupancy import occupancy as occupancy
+    from regwise.model.errors import RegwiseError as RegwiseError
+
+# Each public name, with the module that defines it. Add a name here and above.
+_PUBLIC = {
+    "RegwiseError": "regwise.model.errors",
+    "occupancy": "regwise.hardware.occupancy",
+}
+__all__ = list(_PUBLIC)
+
+if not TYPE_CHECKING:
+
+    def __getattr__(name: str) -> object:
+        if name not in _PUBLIC:
+            raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+        from importlib import import_module
+
+        return getattr(import_module(_PUBLIC[name]), name)
+
+    def __dir__() -> list[str]:
+        return sorted({*globals(), *_PUBLIC} - {"TYPE_CHECKING"})

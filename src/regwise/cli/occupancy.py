@@ -1,0 +1,32 @@
+"""`regwise occupancy`: resident blocks for given needs, with no kernel in hand."""
+
+from typing import Annotated
+
+import typer
+
+from regwise.cli.options import ArchOption, JsonOption
+
+
+def occupancy(
+    registers: Annotated[int, typer.Option(metavar="COUNT", help="Registers of a thread.")],
+    block: Annotated[int, typer.Option(metavar="THREADS", help="Threads in a block.")],
+    shared: Annotated[
+        int, typer.Option(metavar="BYTES", help="Shared memory of a block, static and dynamic.")
+    ] = 0,
+    arch: ArchOption = None,
+    json: JsonOption = False,
+) -> None:
+    """Show how many blocks a multiprocessor holds, what limits that, and the next steps."""
+    from regwise.hardware import gpus
+    from regwise.hardware import occupancy as calculator
+
+    arch = gpus.default_arch() if arch is None else arch
+    result = calculator.occupancy(arch, registers, block, shared)
+    if json:
+        from regwise.render.json import print_json
+
+        print_json(result)
+    else:
+        from regwise.render.occupancy import print_occupancy
+
+        print_occupancy(result)

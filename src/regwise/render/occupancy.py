@@ -1,0 +1,68 @@
+"""Occupancy in words, the same in `regwise occupancy` and `regwise explain`."""
+
+from rich.text import Text
+
+from regwise.model.occupancy import Limit, Occupancy, Step
+from regwise.render.console import stdout
+
+_LIMITS: dict[Limit, str] = {
+    "warps": "the warps a multiprocessor holds",
+    "blocks": "the blocks a multiprocessor holds",
+    "registers": "registers",
+    "shared": "shared memory",
+    "barriers": "barriers",
+}
+
+
+def describe_occupancy(occupancy: Occupancy) -> str:
+    """As `2 blocks of 8 warps (25%), limited by registers`."""
+    if occupancy.blocks == 0:
+        if occupancy.limit == "shared":
+            return f"cannot launch: {occupancy.shared_bytes:,} B of shared memory is too much"
+        return (
+            f"cannot launch: {occupancy.registers} registers allow "
+            f"at most {occupancy.largest_block} threads a block"
+        )
+    blocks = _count(occupancy.blocks, "block")
+    warps = _count(occupancy.warps // occupancy.blocks, "warp")
+    share = f"{blocks} of {warps} ({occupancy.warps / occupancy.max_warps:.0%})"
+    if occupancy.warps == occupancy.max_warps:
+        return share
+    return f"{share}, limited by {_LIMITS[occupancy.limit]}"
+
+
+def describe_steps(occupancy: Occupancy) -> list[tuple[str, str]]:
+    """The steps that exist, as `("step up", "80 registers would fit 3 blocks")`."""
+    rows = []
+    if up := occupancy.step_up:
+        rows.append(("step up", f"{_cuts(occupancy, up)} would fit {_count(up.blocks, 'block')}"))
+    if (down := occupancy.step_down) and occupancy.register_ceiling:
+        counts = f"{occupancy.register_ceiling + 1} to {down.registers} registers"
+        rows.append(("step down", f"{counts} would fit {_count(down.blocks, 'block')}"))
+    return rows
+
+
+def print_occupancy(occupancy: Occupancy) -> None:
+    needs = [
+        occupancy.arch,
+        _count(occupancy.block, "thread"),
+        _count(occupancy.registers, "register"),
+    ]
+    if occupancy.shared_bytes:
+        needs.append(f"{occupancy.shared_bytes:,} B of shared memory")
+    stdout.print(Text(", ".join(needs), "bold"))
+    for label, words in [("occupancy", describe_occupancy(occupancy)), *describe_steps(occupancy)]:
+        stdout.print(f"{label:<12}{words}")
+
+
+def _cuts(occupancy: Occupancy, step: Step) -> str:
+    cuts = []
+    if step.registers < occupancy.registers:
+        cuts.append(f"{step.registers} registers")
+    if step.shared_bytes < occupancy.shared_bytes:
+        cuts.append(f"{step.shared_bytes:,} B of shared memory")
+    return " and ".join(cuts)
+
+
+def _count(number: int, noun: str) -> str:
+    return f"{number} {noun}" if number == 1 else f"{number} {noun}s"
