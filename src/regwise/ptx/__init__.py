@@ -1,0 +1,1 @@
+"""PTX: reading it, printing it, and what its instructions do to registers and control."""

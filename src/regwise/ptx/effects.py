@@ -1,0 +1,154 @@
+"""What each instruction reads, writes and does besides.
+
+Where the tables are silent the answer is the safe one: an unknown instruction has every effect,
+reads all its registers, and may write any of them.
+"""
+
+from enum import Flag, auto
+from functools import lru_cache
+from typing import NamedTuple
+
+from regwise.ptx.syntax import (
+    Address,
+    Arguments,
+    Indexed,
+    Instruction,
+    Operand,
+    Part,
+    Register,
+    Special,
+    Vector,
+    leaves,
+)
+
+
+class Effect(Flag):
+    """With none of these, an instruction's results depend on its operands alone."""
+
+    NONE = 0
+    READS_MEMORY = auto()
+    WRITES_MEMORY = auto()
+    ORDERED = auto()  # may not be moved, repeated or dropped: fences, volatile accesses, clocks
+    COLLECTIVE = auto()  # other threads take part
+    ASYNCHRONOUS = auto()  # may use its operands after the next instruction starts
+    CARRY = auto()  # reads or writes the carry flag
+    CONTROL = auto()  # may not reach the next instruction
+    ALL = READS_MEMORY | WRITES_MEMORY | ORDERED | COLLECTIVE | ASYNCHRONOUS | CARRY | CONTROL
+
+
+class Accesses(NamedTuple):
+    reads: tuple[Register, ...]
+    writes: tuple[Register, ...]  # those it may change
+    kills: tuple[Register, ...]  # those whose old value is surely gone
+
+
+_MEMORY = Effect.READS_MEMORY | Effect.WRITES_MEMORY
+_FENCE = _MEMORY | Effect.ORDERED
+
+_OPCODES_BY_EFFECT = {
+    Effect.NONE: """
+        abs add and bfe bfi bfind bmsk brev clz cnot copysign cos createpolicy cvt cvta div dp2a
+        dp4a ex2 fma fns getctarank isspacep istypep lg2 lop3 mad mad24 mapa max min mov mul mul24
+        neg not or popc prmt rcp rem rsqrt sad selp set setp shf shl shr sin slct sqrt sub szext
+        tanh testp xor vabsdiff vabsdiff2 vabsdiff4 vadd vadd2 vadd4 vavrg2 vavrg4 vmad vmax vmax2
+        vmax4 vmin vmin2 vmin4 vset vset2 vset4 vshl vshr vsub vsub2 vsub4""",
+    Effect.CARRY: "addc madc subc",
+    Effect.READS_MEMORY: "ld ldu suld suq tex tld4 txq",
+    Effect.WRITES_MEMORY: "discard st sust",
+    Effect.ORDERED: "alloca applypriority nanosleep pmevent prefetch prefetchu stacksave",
+    Effect.COLLECTIVE: "activemask elect match mma movmatrix redux shfl vote",
+    Effect.COLLECTIVE | Effect.READS_MEMORY: "ldmatrix",
+    Effect.COLLECTIVE | Effect.WRITES_MEMORY: "stmatrix",
+    Effect.COLLECTIVE | _MEMORY: "wmma",
+    _FENCE: "atom fence griddepcontrol mbarrier membar multimem red stackrestore sured tensormap",
+    _FENCE | Effect.COLLECTIVE: "bar barrier setmaxnreg",
+    _FENCE | Effect.ASYNCHRONOUS: "clusterlaunchcontrol cp",
+    _FENCE | Effect.COLLECTIVE | Effect.ASYNCHRONOUS: "tcgen05 wgmma",
+    Effect.CONTROL: "bra brx exit ret",
+    Effect.CONTROL | Effect.ORDERED: "brkpt trap",
+    Effect.ALL: "call",
+}
+_BY_OPCODE = {
+    opcode: effect for effect, opcodes in _OPCODES_BY_EFFECT.items() for opcode in opcodes.split()
+}
+_BY_MODIFIER = {
+    "cc": Effect.CARRY,
+    "volatile": Effect.ORDERED,
+    "relaxed": Effect.ORDERED,
+    "mmio": Effect.ORDERED,
+    "cv": Effect.ORDERED,
+    "acquire": _FENCE,
+    "release": _FENCE,
+    "async": Effect.ASYNCHRONOUS | Effect.ORDERED,
+}
+
+# A first operand that is not in brackets is the result, except in these opcodes. They have one
+# only with the modifier given, if any is.
+_RESULT_ONLY_WITH = {
+    "bar": "red", "barrier": "red", "tcgen05": "ld", "wgmma": "mma_async",
+    "bra": None, "brx": None, "cp": None, "nanosleep": None, "pmevent": None, "setmaxnreg": None,
+    "stackrestore": None,
+}  # fmt: skip
+_ACCUMULATORS = frozenset({"wgmma"})
+_CHANGING_SPECIALS = ("%clock", "%globaltimer", "%pm", "%smid", "%warpid", "%physid")
+
+
+def is_known(instruction: Instruction) -> bool:
+    return instruction.opcode in _BY_OPCODE
+
+
+def effects(instruction: Instruction) -> Effect:
+    effect = _effects_of_name(instruction.opcode, instruction.modifiers)
+    for operand in instruction.operands:
+        if isinstance(operand, Special) and operand.name.startswith(_CHANGING_SPECIALS):
+            effect |= Effect.ORDERED
+    return effect
+
+
+@lru_cache(maxsize=4096)
+def _effects_of_name(opcode: str, modifiers: tuple[str, ...]) -> Effect:
+    effect = _BY_OPCODE.get(opcode, Effect.ALL)
+    for modifier in modifiers:
+        effect |= _BY_MODIFIER.get(modifier, Effect.NONE)
+    return effect
+
+
+def destination(instruction: Instruction) -> Operand | None:
+    """The operand that takes a known instruction's results, if it has any."""
+    opcode, operands = instruction.opcode, instruction.operands
+    if not operands or opcode not in _BY_OPCODE or isinstance(operands[0], Address | Indexed):
+        return None
+    if opcode == "call":
+        return operands[0] if isinstance(operands[0], Arguments) else None
+    if opcode in _RESULT_ONLY_WITH and _RESULT_ONLY_WITH[opcode] not in instruction.modifiers:
+        return None
+    return operands[0]
+
+
+def accesses(instruction: Instruction) -> Accesses:
+    operands = instruction.operands
+    guard = _registers((instruction.guard,)) if instruction.guard else ()
+    result = destination(instruction)
+    if result is None:
+        named = _registers(operands)
+        return Accesses(guard + named, () if is_known(instruction) else named, ())
+    writes = _registers(operands[:1])
+    # `tcgen05.ld.red` has a second result before its address.
+    if instruction.opcode == "tcgen05" and "red" in instruction.modifiers:
+        writes, operands = _registers(operands[:2]), operands[1:]
+    reads = guard + _registers(operands[1:])
+    if instruction.opcode in _ACCUMULATORS:
+        return Accesses(reads + writes, writes, ())
+    return Accesses(reads, writes, () if guard or _is_partial(result) else writes)
+
+
+def _is_partial(result: Operand) -> bool:
+    if isinstance(result, Register):
+        return False
+    parts = result.elements if isinstance(result, Vector) else (result,)
+    # A video instruction's `%r1.h0` takes the other half from an operand; `%v.x` leaves the rest.
+    return any(isinstance(part, Part) and part.selector in "xyzwrgba" for part in parts)
+
+
+def _registers(operands: tuple[Operand, ...]) -> tuple[Register, ...]:
+    return tuple([leaf for leaf in leaves(operands) if isinstance(leaf, Register)])

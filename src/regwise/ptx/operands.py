@@ -1,0 +1,168 @@
+"""The grammar of operands and initialisers."""
+
+import string
+
+from regwise.ptx.constants import PRECEDENCE, fold_binary, fold_unary, integer, literal
+from regwise.ptx.lexer import Tokens
+from regwise.ptx.scopes import Scope
+from regwise.ptx.syntax import (
+    Address,
+    Difference,
+    Field,
+    Float,
+    GenericAddress,
+    Indexed,
+    Integer,
+    Masked,
+    Negated,
+    Offset,
+    Operand,
+    Pair,
+    Register,
+    Sink,
+    Symbol,
+    Vector,
+)
+
+_NAME_STARTS = frozenset(string.ascii_letters + "_$%")
+_DIGITS = frozenset(string.digits)
+
+
+def parse_operand(tokens: Tokens, scope: Scope) -> Operand:
+    operand = _binary(tokens, scope, 1)
+    if tokens.accept("?"):
+        with tokens.nested():
+            chosen = parse_operand(tokens, scope)
+            tokens.expect(":")
+            other = parse_operand(tokens, scope)
+        if not isinstance(operand, Integer):
+            raise tokens.error("the condition of `?` is not a constant")
+        return chosen if operand.value else other
+    return operand
+
+
+def parse_integer(tokens: Tokens) -> int:
+    """One literal, as directives take."""
+    number = _number(tokens) if tokens.peek()[:1] in _DIGITS else None
+    if not isinstance(number, Integer):
+        raise tokens.unexpected("an integer")
+    return number.value
+
+
+def parse_element(tokens: Tokens, scope: Scope) -> Operand:
+    """An element of a vector or of an initialiser."""
+    if tokens.peek(1) == "=":
+        name = tokens.take_name()
+        tokens.take()
+        return Field(parse_operand(tokens, scope), name)
+    return parse_operand(tokens, scope)
+
+
+def _binary(tokens: Tokens, scope: Scope, lowest: int) -> Operand:
+    left = _unary(tokens, scope)
+    while (level := PRECEDENCE.get(tokens.peek(), 0)) >= lowest:
+        sign = tokens.take()
+        if level == PRECEDENCE["*"] or tokens.peek(1) in ("]", ",", ";"):
+            right = _unary(tokens, scope)
+        else:
+            with tokens.nested():
+                right = _binary(tokens, scope, level + 1)
+        left = _combine(tokens, sign, left, right)
+    return left
+
+
+def _combine(tokens: Tokens, sign: str, left: Operand, right: Operand) -> Operand:
+    match left, sign, right:
+        case Offset(base, offset), "+" | "-", Integer(value):
+            return Offset(base, integer(offset + (value if sign == "+" else -value)).value)
+        case Integer() | Float() as first, _, Integer() | Float() as second:
+            try:
+                return fold_binary(sign, first, second)
+            except ValueError as error:
+                raise tokens.error(str(error)) from None
+        case _, "+" | "-", Integer(value):
+            return Offset(left, integer(value if sign == "+" else -value).value)
+        case Register() | Vector() | Sink() | Symbol(), "|", Register() | Sink() | Symbol():
+            return Pair(left, right)
+        case Symbol(), "-", Symbol():
+            return Difference(left, right)
+    raise tokens.error(f"`{sign}` needs constants on both sides")
+
+
+def _unary(tokens: Tokens, scope: Scope) -> Operand:
+    sign = tokens.peek()
+    if sign == "(" and tokens.peek(1) in (".s64", ".u64"):
+        tokens.take()
+        sign = tokens.take()
+        tokens.expect(")")
+    elif sign in ("-", "+", "!", "~"):
+        tokens.take()
+    else:
+        return _primary(tokens, scope)
+    with tokens.nested():
+        operand = _unary(tokens, scope)
+    if isinstance(operand, Integer | Float):
+        try:
+            return fold_unary(sign, operand)
+        except ValueError as error:
+            raise tokens.error(str(error)) from None
+    if sign not in ("!", "-"):
+        raise tokens.error(f"`{sign}` needs a constant")
+    return Negated(operand, "!" if sign == "!" else "-")
+
+
+def _primary(tokens: Tokens, scope: Scope) -> Operand:
+    token = tokens.peek()
+    if token[:1] in _NAME_STARTS and token != "%":
+        return _named(tokens, scope)
+    if token.removeprefix(".")[:1] in _DIGITS:
+        number = _number(tokens)
+        if isinstance(number, Integer) and tokens.peek() == "(":
+            return Masked(_bracketed(tokens, scope, "(", ")"), number.value)
+        return number
+    if token == "[":
+        return _address(tokens, scope)
+    if token == "{":
+        with tokens.nested():
+            return Vector(tokens.enclosed("{", lambda: parse_element(tokens, scope), "}"))
+    if token == "(":
+        return _bracketed(tokens, scope, "(", ")")
+    if token.startswith((".debug_", ".nv_debug_")):
+        return Symbol(tokens.take())
+    raise tokens.unexpected("an operand")
+
+
+def _named(tokens: Tokens, scope: Scope) -> Operand:
+    name = tokens.take()
+    following = tokens.peek()
+    if following == "(" and name == "generic":
+        return GenericAddress(_bracketed(tokens, scope, "(", ")"))
+    if following == "[":
+        return Indexed(scope.resolve(name), _bracketed(tokens, scope, "[", "]"))
+    return scope.resolve(name)
+
+
+def _number(tokens: Tokens) -> Integer | Float:
+    try:
+        number = literal(tokens.peek())
+    except ValueError:
+        raise tokens.unexpected("a number") from None
+    tokens.take()
+    return number
+
+
+def _bracketed(tokens: Tokens, scope: Scope, start: str, end: str) -> Operand:
+    tokens.expect(start)
+    with tokens.nested():
+        operand = parse_operand(tokens, scope)
+    tokens.expect(end)
+    return operand
+
+
+def _address(tokens: Tokens, scope: Scope) -> Address:
+    tokens.expect("[")
+    with tokens.nested():
+        base, *coordinates = tokens.separated(lambda: parse_operand(tokens, scope))
+    tokens.expect("]")
+    base, offset = (base.base, base.offset) if isinstance(base, Offset) else (base, 0)
+    return Address(base, offset, tuple(coordinates), tokens.accept(".unified"))

@@ -1,0 +1,20 @@
+"""The sizes of PTX's types."""
+
+import re
+from functools import lru_cache
+
+_TYPE = re.compile(r"(?:v([248])\.)?(?:[bsuf]|bf|tf)(8|16|32|64|128)(?:x([24]))?")
+
+
+@lru_cache(maxsize=256)
+def type_bits(type: str) -> int | None:
+    """The size of `f32`, `f16x2` or `v4.b32`; None for a word that is no type or has no size."""
+    if type == "pred":
+        return 1
+    match = _TYPE.fullmatch(type)
+    return int(match[1] or 1) * int(match[2]) * int(match[3] or 1) if match else None
+
+
+def register_slots(type: str) -> int:
+    """How many 32-bit machine registers a value takes. Predicates have a file of their own."""
+    return 0 if type == "pred" else -(-(type_bits(type) or 32) // 32)
