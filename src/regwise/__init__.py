@@ -3,12 +3,14 @@
 # The launcher imports this file on every compile, so it imports nothing, not even `typing`.
 TYPE_CHECKING = False
 if TYPE_CHECKING:
+    from regwise.diagnosis.checks import doctor as doctor
     from regwise.hardware.occupancy import occupancy as occupancy
     from regwise.model.errors import RegwiseError as RegwiseError
 
 # Each public name, with the module that defines it. Add a name here and above.
 _PUBLIC = {
     "RegwiseError": "regwise.model.errors",
+    "doctor": "regwise.diagnosis.checks",
     "occupancy": "regwise.hardware.occupancy",
 }
 __all__ = list(_PUBLIC)

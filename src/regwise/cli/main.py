@@ -10,14 +10,15 @@ from typing import Annotated, NoReturn
 
 import typer
 
-from regwise.cli import occupancy
+from regwise.cli import doctor, occupancy
 from regwise.model.errors import RegwiseError
 
 # In the order of `--help`. A command is named after its function and described by its docstring.
 # Every run imports all of these modules, so each imports what does the work inside its function.
 COMMANDS: tuple[Callable[..., None], ...] = (
     occupancy.occupancy,
-)  # fmt: skip
+    doctor.doctor,
+)
 
 _ERROR_STATUS = 2
 

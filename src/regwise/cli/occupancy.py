@@ -16,7 +16,7 @@ def occupancy(
     arch: ArchOption = None,
     json: JsonOption = False,
 ) -> None:
-    """Show how many blocks a multiprocessor holds, what limits that, and the next steps."""
+    """Count resident blocks, with their limit and the next steps."""
     from regwise.hardware import gpus
     from regwise.hardware import occupancy as calculator
 

@@ -10,6 +10,8 @@ import platformdirs
 
 from regwise.storage.atomic import write_atomically
 
+SIZE_LIMIT_BYTES = 2 * 1024**3
+
 _CHECKSUM_BYTES = hashlib.sha256().digest_size
 
 
@@ -64,7 +66,20 @@ def store(kind: str, key: str, content: bytes) -> None:
     with contextlib.suppress(OSError):
         path.parent.mkdir(parents=True, exist_ok=True)
         write_atomically(path, hashlib.sha256(content).digest() + content)
+        # Keys are digests, so one store in 256 pays for the look at every entry.
+        if key.startswith("00"):
+            _trim()
+
+
+def _trim() -> None:
+    """Remove the entries that were read longest ago, until the rest are within the limit."""
+    entries = [(path, path.stat()) for path in cache_directory().glob("*/*.entry")]
+    total_bytes = 0
+    for path, status in sorted(entries, key=lambda entry: entry[1].st_atime_ns, reverse=True):
+        total_bytes += status.st_size
+        if total_bytes > SIZE_LIMIT_BYTES:
+            path.unlink(missing_ok=True)
 
 
 def _entry_path(kind: str, key: str) -> Path:
-    return cache_directory() / kind / key
+    return cache_directory() / kind / f"{key}.entry"

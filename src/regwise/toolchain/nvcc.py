@@ -25,7 +25,7 @@ from regwise.toolchain.tools import find_tool, run_tool
 # Variables that choose the host compiler, its headers, or options for a stage.
 _ENVIRONMENT = ("PATH", "NVCC_CCBIN", "CPATH", "CPLUS_INCLUDE_PATH", "INCLUDES", "PTXAS_FLAGS")
 # nvcc hands file names to a shell inside double quotes, where these still have a meaning.
-_SHELL_SYNTAX = re.compile(r'[$`"\\]')
+_SHELL_SYNTAX = re.compile(r'[$`"]')
 _LINE_MARKER = re.compile(rb'^# \d+ "(.+)" 1\b', re.MULTILINE)
 
 
@@ -60,6 +60,7 @@ def compile_to_ptx(
     build = read_flags(flags, folder)
     key = cache.cache_key(
         *(str(part) for part in (nvcc, ptxas, folder, source, arch, build)),
+        *_Entry.__struct_fields__,
         cache.file_stamp(nvcc.path),
         *(os.environ.get(name, "") for name in _ENVIRONMENT),
     )

@@ -26,7 +26,7 @@ _DROPPED_SWITCHES = _names("""
     -MD --generate-dependencies-with-compile -MMD --generate-nonsystem-dependencies-with-compile
     -MP --generate-dependency-targets -keep --keep -save-temps --save-temps -clean --clean-targets
     -objtemp --objdir-as-tempdir -dryrun --dryrun -v --verbose -res-usage --resource-usage
-    -dlto --dlink-time-opt -lto --lto -gen-opt-lto --gen-opt-lto -shared --shared
+    -gen-opt-lto --gen-opt-lto -shared --shared
 """)
 _DROPPED_WITH_VALUE = _names("""
     -o --output-file -odir --output-directory -MF --dependency-output -MT --dependency-target-name
@@ -40,6 +40,8 @@ _KEPT_WITH_VALUE = _names("""
     -D --define-macro -U --undefine-macro -I --include-path -isystem --system-include
     -L --library-path -l --library -ccbin --compiler-bindir
 """)
+# Link-time optimisation makes no machine code before the link; relocatable code is the nearest.
+_RELOCATABLE = _names("-dc --device-c -dlto --dlink-time-opt -lto --lto")
 _ARCH = _names("-arch --gpu-architecture")
 _CODE = _names("-code --gpu-code")
 _GENCODE = _names("-gencode --generate-code")
@@ -75,7 +77,7 @@ def read_flags(flags: Sequence[str], cwd: Path) -> Flags:
     for name, value, words in _read_arguments([*before, *flags, *after], cwd):
         if name in _ARCH | _CODE | _GENCODE:
             target_options.append((name, value))
-        elif name in ("-dc", "--device-c"):
+        elif name in _RELOCATABLE:
             options.append("-rdc=true")
         elif name not in _DROPPED_SWITCHES | _DROPPED_WITH_VALUE:
             options.extend(words)

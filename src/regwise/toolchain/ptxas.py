@@ -183,11 +183,11 @@ def _run_ptxas(ptx: str, recipe: Recipe) -> Assembly:
 
 def _refusal(recipe: Recipe, log: str, status: int) -> AssemblyError:
     lines = [line for line in log.splitlines() if not line.startswith(("ptxas info", "    "))]
-    too_old = "Unsupported .version" in log or "is not defined for option 'gpu-name'" in log
+    too_old = "Unsupported .version" in log
     return AssemblyError(
         f"ptxas {recipe.ptxas_version} cannot assemble the PTX for {recipe.arch}",
         detail="\n".join(lines) or f"ptxas ended with status {status} and no message",
-        help=f"set CUDA_HOME to a toolkit that knows it; for the newest: {wheels.install_toolkit()}"
+        help=wheels.and_select(wheels.install_newest_toolkit(), recipe.ptxas.parent.parent)
         if too_old
         else None,
     )

@@ -18,6 +18,7 @@ from regwise.model.errors import RegwiseError
 from regwise.storage.cache import cache_key, cached, file_stamp
 from regwise.toolchain import wheels
 
+TOOLKIT_VARIABLES = ("CUDA_HOME", "CUDA_PATH")
 DEFAULT_TOOLKIT = Path("/usr/local/cuda")
 INSTALL_CXX = "sudo apt install g++  # or: sudo dnf install gcc-c++"
 
@@ -99,7 +100,7 @@ def find_cupti() -> Cupti:
     release = _find_nvcc().release if toolkit else None
     raise RegwiseError(
         "CUPTI, NVIDIA's tracing library, was not found",
-        help=wheels.install_toolkit(("cupti", "cudart", "crt"), release),
+        help=wheels.install_toolkit(wheels.CUPTI_COMPONENTS, release),
     )
 
 
@@ -118,7 +119,8 @@ def _find_nvcc() -> Tool:
         # Started through a link, nvcc looks for its profile beside the link and finds none.
         program = path.resolve() if path.is_symlink() and path.resolve().name == "nvcc" else path
         home = _nvcc_home(program)
-        if home and (version := _version(home / "nvcc")):
+        # Without a host compiler, nvcc tells its version but not its home.
+        if version := _version(home / "nvcc" if home else program):
             return Tool("nvcc", program, version)
     raise RegwiseError("no working nvcc, the CUDA compiler, was found", wheels.install_toolkit())
 
@@ -157,7 +159,7 @@ def _nvcc_toolkit() -> list[Path]:
 
 
 def _named_toolkits() -> list[Path]:
-    values = (os.environ.get(name) for name in ("CUDA_HOME", "CUDA_PATH"))
+    values = (os.environ.get(name) for name in TOOLKIT_VARIABLES)
     return [Path(value).absolute() for value in values if value]
 
 
@@ -179,8 +181,7 @@ def _working(name: str, paths: Iterable[Path]) -> Iterator[Tool]:
 
 
 def _version(path: Path) -> str | None:
-    found = _probe(path, file_stamp(path), ("--version",), _VERSION)
-    return found or None
+    return _probe(path, file_stamp(path), ("--version",), _VERSION) or None
 
 
 def _nvcc_home(nvcc: Path) -> Path | None:

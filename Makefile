@@ -1,0 +1,41 @@
+# Each target installs what it needs into .venv. They need Python 3.11 or later and a C++ compiler.
+
+PYTHON ?= $(firstword $(shell command -v python3.11) python3)
+BIN := .venv/bin
+
+.PHONY: demo test lint format toolkit clean
+
+demo: toolkit
+	$(BIN)/regwise explain examples/flux.cu
+
+test: lint toolkit
+	$(BIN)/pytest -n auto
+
+lint: .venv/installed-dev
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	$(BIN)/mypy
+	$(BIN)/lint-imports
+
+format: .venv/installed-dev
+	$(BIN)/ruff format .
+	$(BIN)/ruff check --fix .
+
+# The toolkit from PyPI is large, and is installed only if regwise finds no other.
+toolkit: .venv/installed
+	@$(BIN)/python -c 'from regwise.toolchain.tools import find_tool; find_tool("nvcc")' 2>/dev/null \
+		|| $(BIN)/python -m pip install --quiet --editable '.[cuda]'
+
+.venv/installed-dev: .venv/installed
+	$(BIN)/python -m pip install --quiet --editable '.[dev]'
+	@touch $@
+
+.venv/installed: pyproject.toml | $(BIN)/pip
+	$(BIN)/python -m pip install --quiet --editable .
+	@touch $@
+
+$(BIN)/pip:
+	$(PYTHON) -m venv .venv
+
+clean:
+	rm -rf .venv dist .hypothesis .import_linter_cache .mypy_cache .pytest_cache .ruff_cache
