@@ -139,7 +139,7 @@ def _step_up(
     )
     shared_bytes = now.shared_bytes
     if _blocks_by_shared(limits, shared_bytes, carve_out) <= now.blocks:
-        sizes = range(0, min(shared_bytes, limits.shared_bytes), limits.shared_granularity)
+        sizes = range(0, min(shared_bytes, limits.shared_bytes + 1), limits.shared_granularity)
         fitting = bisect.bisect_left(
             sizes, True, key=lambda size: _blocks_by_shared(limits, size, carve_out) <= now.blocks
         )

@@ -3,7 +3,7 @@
 import ctypes
 import functools
 import re
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 
 from regwise.model.errors import RegwiseError
 from regwise.toolchain.tools import INSTALL_CXX
@@ -12,7 +12,9 @@ from regwise.toolchain.tools import INSTALL_CXX
 _STATIC_PREFIX = re.compile(r"__nv_static_(\d+)_")
 _MODULE_NAMESPACE = re.compile(r"\b_INTERNAL_\w+::")
 _ANONYMOUS = "(anonymous namespace)::"
-_OPENING, _CLOSING = "(<[{", ")>]}"
+# The spaces and angle brackets in an operator's name separate nothing.
+_OPERATOR = re.compile(r"\boperator(<=>|<<?=? ?|>>?=?|->|( \w+)+)")
+_OPENING_OF = {")": "(", ">": "<", "]": "[", "}": "{"}
 
 
 @functools.cache
@@ -29,28 +31,28 @@ def demangle(name: str) -> str:
 def short_name(name: str) -> str:
     """As `ns::flux<double>`: no return type, parameters or anonymous namespace."""
     readable = demangle(name).replace(_ANONYMOUS, "")
-    outline = _blank_brackets(readable)
-    end = outline.rfind("(")
-    if end <= 0:
-        return readable
-    # The spaces of `operator new` and `f() const::{lambda()#1}` are part of the name.
-    start = re.search(r"(?:operator .*| const::|\S)*$", outline[:end])
-    return readable[start.start() if start else 0 : end]
+    # Read from the right: a return type may hold expressions whose angle brackets do not balance.
+    end = None
+    for position, character in _outermost(_OPERATOR.sub(lambda op: "_" * len(op[0]), readable)):
+        if end is None:
+            end = position if character == "(" else None
+        elif character == " " and not readable.startswith(" const::", position):
+            return readable[position + 1 : end]
+    return readable[:end]
 
 
-def _blank_brackets(text: str) -> str:
-    """`text` at the same length, with whatever stands inside brackets made featureless."""
-    plain = re.sub(r"operator(<=>|<<?=? ?|>>?=?|->\*?)|->", lambda found: "_" * len(found[0]), text)
-    outline: list[str] = []
-    opened: list[str] = []
-    for character in plain:
-        outline.append("_" if opened else character)
-        # Within parentheses, angle brackets may be comparisons, and need not balance.
-        if character in _OPENING and not (character == "<" and "(" in opened):
-            opened.append(character)
-        elif opened and character == _CLOSING[_OPENING.index(opened[-1])]:
-            opened.pop()
-    return "".join(outline)
+def _outermost(text: str) -> Iterator[tuple[int, str]]:
+    """From right to left, the characters outside all brackets, and the outermost opening ones."""
+    awaited: list[str] = []
+    for position in reversed(range(len(text))):
+        character = text[position]
+        # Within parentheses, an angle bracket may be a comparison.
+        if character in _OPENING_OF and not (character == ">" and "(" in awaited):
+            awaited.append(_OPENING_OF[character])
+        elif awaited and character == awaited[-1]:
+            awaited.pop()
+        if not awaited:
+            yield position, character
 
 
 @functools.cache

@@ -1,0 +1,8 @@
+import pytest
+
+from regwise.toolchain.tools import find_tool, run_tool
+
+
+@pytest.fixture(scope="session")
+def toolkit_architectures():
+    return run_tool(find_tool("nvcc").path, ["--list-gpu-code"]).stdout.split()

@@ -1,0 +1,39 @@
+import pytest
+
+from regwise.toolchain.demangle import demangle, short_name
+
+
+@pytest.mark.parametrize(
+    ("name", "readable", "short"),
+    [
+        ("f", "f", "f"),
+        ("_Znonsense", "_Znonsense", "_Znonsense"),
+        ("_Z4fluxPd", "flux(double*)", "flux"),
+        ("_ZN2ns4fluxIdEEvPT_", "void ns::flux<double>(double*)", "ns::flux<double>"),
+        ("_Z1kIjLi4EEvPFviE", "void k<unsigned int, 4>(void (*)(int))", "k<unsigned int, 4>"),
+        ("_ZN12_GLOBAL__N_11kEPi", "(anonymous namespace)::k(int*)", "k"),
+        ("__nv_static_23__532d30e7_4_l_cu__Z2gov__Z1sPi", "s(int*)", "s"),
+        ("_ZN28_INTERNAL_532d30e7_4_l_cu_go4stepEi", "step(int)", "step"),
+        ("_ZNK1SclEi", "S::operator()(int) const", "S::operator()"),
+        ("_ZltRK1SS1_", "operator<(S const&, S const&)", "operator<"),
+        ("_Znwm", "operator new(unsigned long)", "operator new"),
+        (
+            "_Z4eachIZ4mainEUliE_EvT_",
+            "void each<main::{lambda(int)#1}>(main::{lambda(int)#1})",
+            "each<main::{lambda(int)#1}>",
+        ),
+        (
+            "_Z1kILi1EENSt9enable_ifIXltT_Li2EEvE4typeEv",
+            "std::enable_if<(1)<(2), void>::type k<1>()",
+            "k<1>",
+        ),
+        (
+            "_Z1kILi1EENSt9enable_ifIXgeT_Li2EEvE4typeEv",
+            "std::enable_if<(1)>=(2), void>::type k<1>()",
+            "k<1>",
+        ),
+    ],
+)
+def test_names(name, readable, short):
+    assert demangle(name) == readable
+    assert short_name(name) == short
