@@ -54,9 +54,9 @@ class CallGraph:
             found += self.address_taken if references.calls_indirectly else ()
         return list(dict.fromkeys(found))
 
-    def needed_by(self, name: str) -> list[str]:
-        """`name`, then every function and variable it can reach, in order of first use."""
-        order, seen = [name], {name}
+    def needed_by(self, *names: str) -> list[str]:
+        """These, then every function and variable they can reach, in order of first use."""
+        order, seen = list(dict.fromkeys(names)), set(names)
         for user in order:
             named = [n for item in self.declarations[user] for n in _references(item).named]
             for used in (*named, *self.callees(user)):
@@ -65,30 +65,51 @@ class CallGraph:
                     order.append(used)
         return order
 
+    def functions_as_values(self, name: str) -> list[str]:
+        """The device functions whose address a body or an initialiser takes."""
+        values = (n for item in self.declarations[name] for n in _references(item).as_values)
+        return [value for value in values if self._is_device_function(value)]
+
+    def uses_function_pointers(self, name: str) -> bool:
+        calls = any(_references(item).calls_indirectly for item in self.declarations[name])
+        return calls or bool(self.functions_as_values(name))
+
     @cached_property
     def address_taken(self) -> list[str]:
-        """Device functions that some body or initialiser uses as a value."""
-        everything = [item for items in self.declarations.values() for item in items]
-        values = {name for item in everything for name in _references(item).as_values}
-        functions = (f.name for f in everything if isinstance(f, Function) and not f.is_kernel)
-        return [name for name in dict.fromkeys(functions) if name in values]
+        return list(
+            dict.fromkeys(f for n in self.declarations for f in self.functions_as_values(n))
+        )
+
+    def _is_device_function(self, name: str) -> bool:
+        declarations = self.declarations.get(name, ())
+        return any(isinstance(item, Function) and not item.is_kernel for item in declarations)
 
 
 def extract(module: Module, kernel_name: str) -> Module:
-    """A module with one kernel, and the functions and variables that it needs.
+    """The least of a module that gives a kernel the machine code it has in the whole.
 
-    It assembles to the kernel's machine code in the whole module, except for the offsets of
-    constants. Source lines are kept. DWARF is kept only if all that it describes is.
+    That is the kernel with the functions and variables it needs; only the offsets of constants
+    move. Source lines are kept, and DWARF is not. The result may hold other kernels too:
+
+    - those that this one launches;
+    - if it uses function pointers, those that take a function's address, and at least one other.
+      ptxas numbers such functions across the module, and only if it has several kernels;
+    - all of them in a debug build, whose machine code depends on the DWARF that describes them.
     """
     module.function(kernel_name)
+    if "debug" in module.target:
+        return module
     graph = CallGraph(module)
     needed = set(graph.needed_by(kernel_name))
-    items = [
-        item for item in module.items if not isinstance(item, Declaration) or item.name in needed
-    ]
-    if len(items) < len(module.items):
-        items = [_without_dwarf(item) if isinstance(item, Section) else item for item in items]
-    return replace(module, items=tuple(items))
+    if any(map(graph.uses_function_pointers, needed)):
+        takers = [name for name in graph.declarations if graph.functions_as_values(name)]
+        others = [kernel for kernel in module.kernels if kernel.name != kernel_name]
+        if others:
+            takers.append(min(others, key=lambda kernel: len(kernel.statements)).name)
+        needed.update(graph.needed_by(*takers))
+    if needed.issuperset(graph.declarations):
+        return module
+    return replace(module, items=tuple(item for item in module.items if _is_kept(item, needed)))
 
 
 def call_target(call: Instruction) -> Operand | None:
@@ -96,9 +117,10 @@ def call_target(call: Instruction) -> Operand | None:
     return next((operand for operand in call.operands if not isinstance(operand, Arguments)), None)
 
 
-def _without_dwarf(section: Section) -> ModuleItem:
-    """`.loc` needs the names in `.debug_str`, and `.target debug` needs the others to exist."""
-    return section if section.name == ".debug_str" else Section(section.name, Block(()))
+def _is_kept(item: ModuleItem, needed: set[str]) -> bool:
+    if isinstance(item, Section):
+        return item.name == ".debug_str"  # `.loc` names inlined functions there
+    return not isinstance(item, Declaration) or item.name in needed
 
 
 _known_references: WeakKeyDictionary[Block[Statement], References] = WeakKeyDictionary()

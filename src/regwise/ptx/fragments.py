@@ -28,6 +28,7 @@ _TYPES_BY_STEM = {
     "%rd": "b64", "%rl": "b64", "%rq": "b128", "%f": "f32", "%fd": "f64", "%SP": "b64",
     "%SPL": "b64",
 }  # fmt: skip
+_FIRST_GENERATION = frozenset({"sm_10", "sm_11", "sm_12", "sm_13"})
 _GIVE_PREDICATES = frozenset({"setp", "testp", "isspacep"})
 
 
@@ -37,14 +38,14 @@ def why_not_assemblable(module: Module) -> str | None:
         return "it is a fragment, with no .version and .target header"
     if module.arch is None:
         return "it has no .target directive to name an architecture"
-    if module.version < (2, 3):
+    if module.arch in _FIRST_GENERATION:
         major, minor = module.version
         return (
-            f"it is PTX {major}.{minor} for {module.arch}, from before 2011: it has 32-bit "
-            "addresses and a calling convention that today's ptxas no longer takes"
+            f"it is PTX {major}.{minor} for {module.arch}, the first generation of CUDA GPUs, "
+            "for which today's ptxas makes no code"
         )
-    if module.address_size != 64:
-        return "it has 32-bit addresses (no `.address_size 64`), which today's ptxas refuses"
+    if module.address_size == 32:
+        return "it has 32-bit addresses, which today's toolkit no longer supports"
     return None
 
 

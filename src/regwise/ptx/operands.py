@@ -164,5 +164,7 @@ def _address(tokens: Tokens, scope: Scope) -> Address:
     with tokens.nested():
         base, *coordinates = tokens.separated(lambda: parse_operand(tokens, scope))
     tokens.expect("]")
-    base, offset = (base.base, base.offset) if isinstance(base, Offset) else (base, 0)
-    return Address(base, offset, tuple(coordinates), tokens.accept(".unified"))
+    unified = tokens.accept(".unified")
+    if isinstance(base, Offset):
+        return Address(base.base, base.offset, tuple(coordinates), unified, shows_offset=True)
+    return Address(base, 0, tuple(coordinates), unified)

@@ -165,8 +165,9 @@ class Printer:
                 return f"{operand.value}U" if operand.unsigned else str(operand.value)
             case Register() | Special():
                 return operand.name
-            case Address(base, offset, coordinates, unified):
-                inside = self.operands((Offset(base, offset) if offset else base, *coordinates))
+            case Address(base, offset, coordinates, unified, shows_offset):
+                start = Offset(base, offset) if offset or shows_offset else base
+                inside = self.operands((start, *coordinates))
                 return f"[{inside}].unified" if unified else f"[{inside}]"
             case Offset(base, offset):
                 return f"{self.operand(base)}+{offset}"

@@ -140,6 +140,7 @@ class Address(Node, frozen=True):
     offset: int = 0
     coordinates: tuple[Operand, ...] = ()
     unified: bool = False
+    shows_offset: bool = False  # without optimisation, ptxas spends an add on `+0`
 
 
 class Indexed(Node, frozen=True):

@@ -15,6 +15,7 @@ def type_bits(type: str) -> int | None:
     return int(match[1] or 1) * int(match[2]) * int(match[3] or 1) if match else None
 
 
+@lru_cache(maxsize=256)
 def register_slots(type: str) -> int:
     """How many 32-bit machine registers a value takes. Predicates have a file of their own."""
     return 0 if type == "pred" else -(-(type_bits(type) or 32) // 32)
