@@ -1,6 +1,7 @@
 # Each target installs what it needs into .venv. They need Python 3.11 or later and a C++ compiler.
 
-PYTHON ?= $(firstword $(shell command -v python3.11) python3)
+NEW_ENOUGH := -c 'import sys; sys.exit(sys.version_info < (3, 11))'
+PYTHON ?= $(shell python3 $(NEW_ENOUGH) 2>/dev/null && echo python3 || echo python3.11)
 BIN := .venv/bin
 
 .PHONY: demo test lint format toolkit clean
