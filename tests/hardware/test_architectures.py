@@ -14,7 +14,7 @@ from regwise.hardware.occupancy import register_steps
 from regwise.model.errors import RegwiseError
 from regwise.toolchain.nvcc import compile_to_ptx
 from regwise.toolchain.ptxas import AssemblyError, assemble, make_recipe
-from regwise.toolchain.tools import find_tool, toolkit_directory
+from regwise.toolchain.tools import find_tool
 
 HERE = Path(__file__).parent
 
@@ -66,12 +66,10 @@ def test_ptxas_caps_registers_at_our_steps(arch, block):
 
 
 def test_limits_are_those_of_cccl(tmp_path, toolkit_architectures):
-    include = toolkit_directory() / "include"
-    if not (include / "cccl/cuda/devices").exists():
-        pytest.skip("this toolkit's CCCL has no arch_traits")
+    if find_tool("nvcc").release < (13, 5):
+        pytest.skip("the oracle is written for the arch_traits of CUDA 13.5")
     program = tmp_path / "traits"
-    sources = ["-std=c++17", f"-I{include}", f"-I{include}/cccl", HERE / "traits_oracle.cpp"]
-    subprocess.run([find_tool("c++").path, *sources, "-o", program, "-ldl"], check=True)
+    subprocess.run([find_tool("nvcc").path, HERE / "traits_oracle.cpp", "-o", program], check=True)
     numbers = [name.removeprefix("sm_") for name in toolkit_architectures]
     lines = subprocess.check_output([program, *numbers], text=True).splitlines()
     for name, line in zip(toolkit_architectures, lines, strict=True):

@@ -51,7 +51,7 @@ def test_both_names_of_every_documented_option_read_alike():
     assert len(options) > 40
     for long, value, short in options:
         if short not in ("-h", "-V", "-optf", "-ias", "-arch-ls", "-version-ls"):
-            rest = ["1", "input"] if value or long.endswith("-cache") else ["input"]
+            rest = ["1", "input"] if value or long.endswith(("-cache", "-controls")) else ["input"]
             assert split_options([long, *rest]) == split_options([short, *rest]), long
             assert split_options([short, *rest]).input == "input", long
 
