@@ -5,10 +5,9 @@ A token is a plain string. An opcode with its modifiers is one token, as is `%ti
 
 import re
 import sys
-from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from collections.abc import Callable
 from itertools import repeat
-from typing import NamedTuple, TypeVar
+from typing import NamedTuple, Self, TypeVar
 
 from regwise.model.errors import RegwiseError
 
@@ -85,13 +84,13 @@ class Tokens:
         self._groups: dict[int, Span] = {}
 
     @classmethod
-    def of(cls, span: Span) -> "Tokens":
+    def of(cls, span: Span) -> Self:
         tokens = cls(span)
         tokens._add(span.text, span.line)
         return tokens._finish()
 
     @classmethod
-    def outline(cls, span: Span, *, may_be_cut: bool) -> "Tokens":
+    def outline(cls, span: Span, *, may_be_cut: bool) -> Self:
         """Tokens outside braces. A group in braces is the one token `{`; see `take_group`."""
         tokens = cls(span)
         text, start, line = span.text, 0, span.line
@@ -116,7 +115,7 @@ class Tokens:
             self.lines += repeat(line, len(found))
         return line
 
-    def _finish(self) -> "Tokens":
+    def _finish(self) -> Self:
         # Spare ends let a parser look ahead with no bounds check.
         self.items += [END] * 3
         self.lines += [self.lines[-1] if self.lines else self.span.line] * 3
@@ -175,12 +174,16 @@ class Tokens:
         self.expect(end)
         return items
 
-    @contextmanager
-    def nested(self) -> Iterator[None]:
+    def nested(self) -> Self:
+        """A context for each level of an operand, which keeps the parser's recursion bounded."""
         if self._depth == MAX_NESTING:
             raise self.error(f"an operand is nested deeper than the limit of {MAX_NESTING}")
+        return self
+
+    def __enter__(self) -> None:
         self._depth += 1
-        yield
+
+    def __exit__(self, *_: object) -> None:
         self._depth -= 1
 
     def error(self, cause: str, help: str | None = None) -> RegwiseError:

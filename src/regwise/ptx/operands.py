@@ -43,9 +43,13 @@ def parse_operand(tokens: Tokens, scope: Scope) -> Operand:
 
 def parse_integer(tokens: Tokens) -> int:
     """One literal, as directives take."""
-    number = _number(tokens) if tokens.peek()[:1] in _DIGITS else None
+    try:
+        number = literal(tokens.items[tokens.position])
+    except ValueError:
+        number = None
     if not isinstance(number, Integer):
         raise tokens.unexpected("an integer")
+    tokens.position += 1
     return number.value
 
 
@@ -62,11 +66,8 @@ def _binary(tokens: Tokens, scope: Scope, lowest: int) -> Operand:
     left = _unary(tokens, scope)
     while (level := PRECEDENCE.get(tokens.peek(), 0)) >= lowest:
         sign = tokens.take()
-        if level == PRECEDENCE["*"] or tokens.peek(1) in ("]", ",", ";"):
-            right = _unary(tokens, scope)
-        else:
-            with tokens.nested():
-                right = _binary(tokens, scope, level + 1)
+        with tokens.nested():
+            right = _binary(tokens, scope, level + 1)
         left = _combine(tokens, sign, left, right)
     return left
 

@@ -24,6 +24,7 @@ from regwise.ptx.statements import parse_statements
 from regwise.ptx.syntax import Alias, Block, Directive, Function, Module, ModuleItem, Section
 
 _FUNCTION_HEADER = re.compile(r"\.(?:entry|func)\b[^;{]*+(\{?)")
+_ELLIPSIS = re.compile(r"^[ \t]*+(?:\.{3,}+|…)[ \t\r]*+$", re.MULTILINE)
 _VERSION = re.compile(r"(\d{1,3})\.(\d{1,3})")
 
 
@@ -36,8 +37,10 @@ def parse(text: str, origin: str = "the PTX") -> Module:
     if not span.text or span.text.isspace():
         raise RegwiseError(f"{origin} is empty", help="`nvcc -ptx FILE.cu` writes PTX")
     has_header = ".version" in span.text
-    if not has_header and not any(match[1] for match in _FUNCTION_HEADER.finditer(span.text)):
-        return Module(None, (), None, (parse_fragment(span),))
+    if not has_header:
+        span = span._replace(text=_ELLIPSIS.sub("", span.text))
+        if not any(match[1] for match in _FUNCTION_HEADER.finditer(span.text)):
+            return Module(None, (), None, (parse_fragment(span),))
     return _ModuleParser(span, has_header).parse()
 
 

@@ -21,7 +21,7 @@ class Scope:
         self.number = number
         self.parent = parent
         self.depth: int = parent.depth + 1 if parent else 0
-        self.resolved: dict[str, Operand] = {}
+        self._resolved: dict[str, Operand] = {}
         self.labels: set[str] = set()
         self._single: dict[str, Variable] = {}
         self._numbered: dict[str, Variable] = {}
@@ -31,12 +31,12 @@ class Scope:
             self._single[variable.name] = variable
         else:
             self._numbered[variable.name] = variable
-        self.resolved.clear()
+        self._resolved.clear()
 
     def resolve(self, token: str) -> Operand:
-        operand = self.resolved.get(token)
+        operand = self._resolved.get(token)
         if operand is None:
-            operand = self.resolved[token] = self._look_up(token)
+            operand = self._resolved[token] = self._look_up(token)
         return operand
 
     def resolve_label(self, symbol: Symbol) -> Symbol:

@@ -33,6 +33,7 @@ from regwise.ptx.syntax import (
     Variable,
 )
 
+MAX_INLINE_DEPTH = 256  # a longer chain of call sites loses its outer ones
 MAX_NUMBERED_TARGETS = 4096  # in the shorthand `.branchtargets L<n>`
 
 _OPCODE = re.compile(r"[a-z_][\w.:]*")
@@ -49,10 +50,11 @@ class _BodyParser:
     def __init__(self, span: Span, declared: Iterable[Variable]) -> None:
         self.tokens = Tokens.of(span)
         self.statements: list[Statement] = []
+        self.module_scope = Scope()
         self.scope = Scope(0)
         self.scope_count = 1
         self.location: Location | None = None
-        self.latest_at: dict[tuple[int, int, int], Location] = {}
+        self.latest_at: dict[tuple[int, int, int], tuple[Location, int]] = {}  # with its depth
         self.label_users: list[tuple[int, Scope]] = []
         self.opcodes: dict[str, tuple[str, tuple[str, ...]]] = {}
         for variable in declared:
@@ -103,9 +105,10 @@ class _BodyParser:
             return ()
         operands = []
         while True:
-            # Most operands are one name that has been seen before.
-            operand = scope.resolved.get(items[position])
-            if operand is not None and items[position + 1] in (",", ";"):
+            # Most operands are one register.
+            token = items[position]
+            if items[position + 1] in (",", ";") and token[0] == "%" and token != "%":
+                operand = scope.resolve(token)
                 position += 1
             else:
                 tokens.position = position
@@ -224,16 +227,19 @@ class _BodyParser:
         tokens = self.tokens
         tokens.expect(".loc")
         place = self._place()
-        function = caller = None
+        function, caller, depth = None, None, 0
         while tokens.peek() == "," and tokens.peek(1) in ("function_name", "inlined_at"):
             tokens.take()
             if tokens.take() == "function_name":
-                function = parse_operand(tokens, Scope())
+                function = parse_operand(tokens, self.module_scope)
             else:
                 # The call site is the latest `.loc` at that place, which may be inlined too.
                 site = self._place()
-                caller = self.latest_at.get(site) or Location(*site)
-        self.location = self.latest_at[place] = Location(*place, function, caller)
+                caller, depth = self.latest_at.get(site, (None, 0))
+                if caller is None or depth == MAX_INLINE_DEPTH:
+                    caller, depth = Location(*site), 0
+        self.location = Location(*place, function, caller)
+        self.latest_at[place] = self.location, depth + 1
         self.statements.append(self.location)
 
     def _place(self) -> tuple[int, int, int]:
