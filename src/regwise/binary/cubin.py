@@ -60,8 +60,8 @@ class Routine(Struct, frozen=True, kw_only=True):
     symbol: int
     """Its number in the symbol table, by which nvdisasm selects it."""
     code: bytes
-    callees_at: int
-    """The offset where private copies of callees start; the end of the code if there are none."""
+    private_callees: dict[str, int]
+    """The offset of each function that was copied into it, by the name that ptxas reports."""
     spills: tuple[Transfer, ...] | None
     """The stores and loads marked as spills. None before ptxas 12.6, which marks none."""
 
@@ -123,24 +123,21 @@ class Cubin:
             if section.name.startswith(".nv_debug_ptx_txt")
         )
 
-    @property
-    def has_line_table(self) -> bool:
-        return self._elf.section(".debug_line") is not None
-
     def resources(self, name: str) -> Resources:
         symbol = self._function(name)
-        if symbol.number not in self._registers:
+        # Older cubins keep the register and barrier counts in the header of the code section.
+        section = self._elf.section_at(symbol.section)
+        registers = self._registers.get(symbol.number, section.info >> 24)
+        if not registers:
             raise damaged(f"it gives no register count for {name}")
         own = self._attributes(f".nv.info.{name}")
         stack_bytes, unbounded = self._stack(symbol)
         cap = own.number(Attribute.MAXREG_COUNT)
-        # Before ELF ABI 8 the barrier count is among the flags of the code section.
-        flagged_barriers = self._elf.section_at(symbol.section).flags >> 20 & 0x1F
         return Resources(
-            registers=self._registers[symbol.number],
+            registers=registers,
             stack_bytes=stack_bytes,
             shared_bytes=self._shared_bytes(name),
-            barriers=own.number(Attribute.NUM_BARRIERS) or flagged_barriers,
+            barriers=own.number(Attribute.NUM_BARRIERS) or section.flags >> 20 & 0x1F,
             max_threads=own.threads(Attribute.MAX_THREADS),
             required_threads=own.threads(Attribute.REQNTID),
             register_cap=cap if cap and cap < 255 else None,
@@ -206,14 +203,19 @@ class Cubin:
             name=symbol.name,
             symbol=symbol.number,
             code=code,
-            callees_at=self._first_callee.get(symbol.section, len(code)),
+            private_callees=self._private_callees.get(symbol.section, {}),
             spills=spills,
         )
 
     @cached_property
-    def _first_callee(self) -> dict[int, int]:
-        inner = sorted((s.value, s.section) for s in self._functions.values() if s.value)
-        return {section: offset for offset, section in reversed(inner)}
+    def _private_callees(self) -> dict[int, dict[str, int]]:
+        """By section. Their symbols are spelled `$KERNEL$CALLEE`."""
+        callees: dict[int, dict[str, int]] = {}
+        for symbol in self._functions.values():
+            if symbol.value:
+                name = symbol.name.split("$", 2)[-1]
+                callees.setdefault(symbol.section, {})[name] = symbol.value
+        return callees
 
     def _stack(self, kernel: Symbol) -> tuple[int, bool]:
         stated = self._stacks.get(kernel.number)

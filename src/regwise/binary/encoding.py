@@ -37,6 +37,8 @@ class Transfer(NamedTuple):
     is_store: bool
     is_shared: bool
     size: int
+    base: int
+    """The number of the register that holds the address. The stack pointer is R1."""
 
 
 class ConstantOperand(NamedTuple):
@@ -74,4 +76,4 @@ def _instructions(code: bytes) -> Iterator[tuple[int, int, int]]:
 
 def _transfer(offset: int, low: int, high: int) -> Transfer | None:
     kind = _TRANSFERS.get(low & _OPERATION)
-    return kind and Transfer(offset, *kind, _WIDTHS[(high >> 9) & 7])
+    return kind and Transfer(offset, *kind, _WIDTHS[(high >> 9) & 7], (low >> 24) & 0xFF)

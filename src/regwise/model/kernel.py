@@ -1,8 +1,12 @@
 """A kernel, with as much of its making as is known. Every kind of input ends here."""
 
 from pathlib import Path
+from typing import Literal
 
 from msgspec import Struct
+
+Origin = Literal["source", "ptx", "cubin"]
+"""What regwise built a kernel from; `cubin` if it came ready made."""
 
 
 class Recipe(Struct, frozen=True, kw_only=True):
@@ -23,9 +27,13 @@ class Kernel(Struct, frozen=True, kw_only=True):
     name: str
     demangled: str
     arch: str
+    origin: Origin = "cubin"
     cubin: bytes | None = None
     ptx: str | None = None
     recipe: Recipe | None = None
+    ptxas_log: str | None = None
+    """What `ptxas -v` said of the module, if regwise assembled it."""
     source: Path | None = None
+    """The file of CUDA or PTX that it was built from."""
     notes: tuple[str, ...] = ()
     """What the input lacks, and which flag would supply it."""

@@ -1,0 +1,1 @@
+"""Machine code as nvdisasm lists it: what it reads and writes, where it goes, what is live."""

@@ -1,0 +1,194 @@
+"""Which registers are in use at each instruction of a kernel and its callees.
+
+A register is in use if the instruction reads or writes it, or if it holds a value that is read
+later. That is how `nvdisasm -plr` counts. Unlike there, a call is followed into its callee, and
+what the callers keep across the call is in use throughout it.
+
+Guards matter, since ptxas turns most short branches into them: `@P0 LDG R4` ends the life of
+R4's old value if R4 is next read only under the same `@P0`, or is also written under `@!P0`.
+That is followed within a block. Across blocks a guarded write is taken to keep the old value, if
+any path has given the register one.
+"""
+
+from collections.abc import Iterator, Sequence
+
+from regwise.flow.liveness import live_out
+from regwise.sass.effects import Effects, effects
+from regwise.sass.program import Body, Call, Program
+from regwise.sass.registers import PREDICATES, STACK_POINTER, register, span
+from regwise.sass.saves import CALLER_SAVED
+
+_ARGUMENTS = span("R", 4, 12)
+_RETURN_ADDRESS = span("R", 20, 2)
+_STANDARD_CLOBBERS = CALLER_SAVED | PREDICATES | span("UR", 4, 32)
+
+
+def registers_in_use(program: Program) -> dict[str, list[int]]:
+    """By function symbol, a set of registers for each instruction."""
+    solvers = {symbol: _Solver(body) for symbol, body in program.bodies.items()}
+    _settle_clobbers(program, solvers)
+    _settle_calls(program, solvers)
+    in_use: dict[str, list[int]] = {}
+    held: dict[str, int] = {}
+    for symbol in program.order:
+        solver = solvers[symbol]
+        kept_by_callers = (
+            held[call.caller] | (solvers[call.caller].live_out[call.block] & ~solver.clobbers)
+            for call in program.callers(symbol)
+            if call.caller in held
+        )
+        held[symbol] = STACK_POINTER | max(kept_by_callers, key=int.bit_count, default=0)
+        own = solver.in_use(is_kernel=symbol == program.kernel)
+        in_use[symbol] = [registers | held[symbol] for registers in own]
+    return in_use
+
+
+class _Solver:
+    """One function, with each call standing for what is so far known of its callee."""
+
+    def __init__(self, body: Body) -> None:
+        self._body = body
+        self._guards = [instruction.guard for instruction in body.function.instructions]
+        self._effects = [effects(instruction) for instruction in body.function.instructions]
+        for index, instruction in enumerate(body.function.instructions):
+            if instruction.opcode == "STL" and instruction.offset in body.saves.offsets:
+                # The caller may have nothing there, so a save is no reason to think it live.
+                self._effects[index] = Effects(STACK_POINTER, 0)
+        self._summaries = [self._summarise(block) for block in body.flow.blocks]
+        self._preserved = body.saves.registers | STACK_POINTER
+        self.clobbers = self._written(range(len(self._effects))) & ~self._preserved
+        self.results = 0
+        self.arguments = body.saves.registers & _RETURN_ADDRESS
+        self.live_out = [0] * len(body.flow.blocks)
+
+    def absorb_clobbers(self, clobbers: int) -> bool:
+        added = clobbers & ~self._preserved & ~self.clobbers
+        self.clobbers |= added
+        return bool(added)
+
+    def standard_arguments(self, block: int) -> int:
+        """Of a call to unknown code: the argument registers that were set just before it."""
+        before = self._written(self._body.flow.blocks[block - 1]) if block else 0
+        return before & (_ARGUMENTS | _RETURN_ADDRESS)
+
+    def describe_call(self, block: int, arguments: int, clobbers: int) -> None:
+        span_of_call = self._body.flow.blocks[block]
+        named = effects(self._body.function.instructions[span_of_call.start]).reads
+        self._effects[span_of_call.start] = Effects(named | arguments, clobbers)
+        self._summaries[block] = self._summarise(span_of_call)
+
+    def solve(self) -> None:
+        """A last, empty block stands for the callers, who read the results."""
+        flow, instructions = self._body.flow, self._body.function.instructions
+        callers = len(flow.blocks)
+        successors = [
+            [*following, callers] if instructions[block[-1]].opcode == "RET" else following
+            for block, following in zip(flow.blocks, flow.successors, strict=True)
+        ]
+        uses, kills = zip(*self._summaries, (self.results, 0), strict=True)
+        self.live_out = live_out([*successors, []], uses, kills)
+        self.arguments |= uses[0] | (self.live_out[0] & ~kills[0])
+
+    def in_use(self, *, is_kernel: bool) -> list[int]:
+        flow = self._body.flow
+        given = self._given_a_value(0 if is_kernel else self.arguments)
+        result = [0] * len(self._effects)
+        for number in flow.reachable:
+            block = flow.blocks[number]
+            lives = list(self._walk_back(block, self.live_out[number]))
+            has_value = given[number]
+            for index, before, after in zip(block, lives[:0:-1], lives[-2::-1], strict=True):
+                reads, writes = self._effects[index]
+                if self._body.function.instructions[index].opcode == "CALL":
+                    writes &= after
+                has_value |= writes
+                result[index] = ((before | after) & has_value) | reads | writes
+        return result
+
+    def _given_a_value(self, at_entry: int) -> list[int]:
+        """For each block, the registers that some path to it has written."""
+        flow = self._body.flow
+        written = [self._written(block) for block in flow.blocks]
+        given = [at_entry] * len(flow.blocks)
+        changed = True
+        while changed:
+            changed = False
+            for number in flow.reachable:
+                leaving = given[number] | written[number]
+                for target in flow.successors[number]:
+                    if leaving & ~given[target]:
+                        given[target] |= leaving
+                        changed |= target <= number
+        return given
+
+    def _summarise(self, block: range) -> tuple[int, int]:
+        """What the block reads before writing it, and what it is sure to overwrite."""
+        written = self._written(block)
+        *_, uses = self._walk_back(block, 0)
+        *_, surviving = self._walk_back(block, written)
+        return uses, written & ~surviving
+
+    def _walk_back(self, block: range, at_end: int) -> Iterator[int]:
+        """What is live after the block, then before each instruction from the last to the first."""
+        always = at_end
+        only_if: dict[str, int] = {}
+        yield always
+        for index in reversed(block):
+            reads, writes = self._effects[index]
+            guard = self._guards[index]
+            if only_if and writes & PREDICATES:
+                for stale in [g for g in only_if if register(g.lstrip("!")) & writes]:
+                    always |= only_if.pop(stale)
+            if guard is None:
+                always = (always & ~writes) | reads
+                only_if = {g: rest for g, live in only_if.items() if (rest := live & ~writes)}
+            else:
+                predicate = register(guard.lstrip("!"))
+                opposite = guard[1:] if guard[0] == "!" else f"!{guard}"
+                only_if[opposite] = only_if.get(opposite, 0) | (always & writes)
+                only_if[guard] = (only_if.get(guard, 0) & ~writes) | reads
+                always = (always & ~writes) | predicate
+            live = always
+            for registers in only_if.values():
+                live |= registers
+            yield live
+
+    def _written(self, indices: Sequence[int]) -> int:
+        written = 0
+        for index in indices:
+            written |= self._effects[index].writes
+        return written
+
+
+def _clobbers(call: Call, solvers: dict[str, _Solver]) -> int:
+    return solvers[call.callee].clobbers if call.callee else _STANDARD_CLOBBERS
+
+
+def _settle_clobbers(program: Program, solvers: dict[str, _Solver]) -> None:
+    changed = True
+    while changed:
+        changed = False
+        for call in program.calls:
+            changed |= solvers[call.caller].absorb_clobbers(_clobbers(call, solvers))
+
+
+def _settle_calls(program: Program, solvers: dict[str, _Solver]) -> None:
+    """Arguments flow up to callers and results down to callees; both only ever grow."""
+    calls: dict[str, list[Call]] = {symbol: [] for symbol in solvers}
+    for call in program.calls:
+        calls[call.caller].append(call)
+    changed = True
+    while changed:
+        for symbol in reversed(program.order):
+            solver = solvers[symbol]
+            for call in calls[symbol]:
+                known = solvers[call.callee] if call.callee else None
+                arguments = known.arguments if known else solver.standard_arguments(call.block)
+                solver.describe_call(call.block, arguments, _clobbers(call, solvers))
+            solver.solve()
+        changed = False
+        for symbol, solver in solvers.items():
+            for call in program.callers(symbol):
+                wanted = solvers[call.caller].live_out[call.block] & solver.clobbers
+                changed |= bool(wanted & ~solver.results)
+                solver.results |= wanted

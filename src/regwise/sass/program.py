@@ -1,0 +1,126 @@
+"""A kernel's machine code together with that of everything it calls."""
+
+from collections.abc import Iterator, Sequence
+from typing import NamedTuple
+
+from regwise.sass.control import ControlFlow, control_flow, is_call
+from regwise.sass.saves import Saves, find_saves, moves_stack_pointer
+from regwise.sass.syntax import Function, Instruction
+
+
+class Body(NamedTuple):
+    function: Function
+    flow: ControlFlow
+    has_frame: bool
+    """It is a callee with a stack frame of its own. A private copy shares its kernel's."""
+    saves: Saves
+
+
+class Call(NamedTuple):
+    caller: str
+    block: int
+    callee: str | None
+    """None through a pointer, and for a function outside the file, such as `vprintf`."""
+
+
+class Step(NamedTuple):
+    """An instruction in its setting."""
+
+    body: Body
+    number: int
+    loop_depth: int
+    """Loops around the calls that lead here count too."""
+    call: Instruction | None
+    """Of the calls that lead here, the one deepest in loops. None in the kernel's own code."""
+
+    @property
+    def instruction(self) -> Instruction:
+        return self.body.function.instructions[self.number]
+
+
+class Program:
+    def __init__(self, kernel: str, functions: Sequence[Function]) -> None:
+        self.kernel = kernel
+        self.bodies: dict[str, Body] = {}
+        for function in functions:
+            flow = control_flow(function)
+            has_frame = function.symbol != kernel and moves_stack_pointer(function)
+            saves = find_saves(function, flow) if has_frame else Saves()
+            self.bodies[function.symbol] = Body(function, flow, has_frame, saves)
+        self.calls = [call for body in self.bodies.values() for call in self._calls_in(body)]
+        self._callers = self._find_callers()
+        self.order, self.recursive = self._order_callers_first()
+
+    def callers(self, symbol: str) -> list[Call]:
+        return self._callers[symbol]
+
+    def steps(self) -> Iterator[Step]:
+        """Every instruction that can run, the kernel's first."""
+        depths: dict[str, int] = {}
+        for symbol in self.order:
+            body = self.bodies[symbol]
+            depths[symbol], call = max(
+                (
+                    self._setting(call, depths[call.caller])
+                    for call in self._callers[symbol]
+                    if call.caller in depths
+                ),
+                key=lambda setting: setting[0],
+                default=(0, None),
+            )
+            for block in body.flow.reachable:
+                depth = depths[symbol] + body.flow.loop_depths[block]
+                yield from (Step(body, number, depth, call) for number in body.flow.blocks[block])
+
+    def _setting(self, call: Call, caller_depth: int) -> tuple[int, Instruction | None]:
+        function, flow, *_ = self.bodies[call.caller]
+        depth = caller_depth + flow.loop_depths[call.block]
+        return depth, function.instructions[flow.blocks[call.block].start]
+
+    def _calls_in(self, body: Body) -> Iterator[Call]:
+        function = body.function
+        for block in body.flow.reachable:
+            instruction = function.instructions[body.flow.blocks[block].start]
+            if is_call(function, instruction):
+                # After a register, the symbol is only what the pointer is relative to.
+                named = instruction.targets[0] if instruction.targets else None
+                is_direct = named in self.bodies and instruction.operands[-1].startswith("`")
+                yield Call(function.symbol, block, named if is_direct else None)
+
+    def _find_callers(self) -> dict[str, list[Call]]:
+        """A function that nothing calls by name is here because a pointer may lead to it."""
+        callers: dict[str, list[Call]] = {symbol: [] for symbol in self.bodies}
+        for call in self.calls:
+            if call.callee:
+                callers[call.callee].append(call)
+        unnamed = [call for call in self.calls if call.callee is None]
+        for symbol, calls in callers.items():
+            if symbol != self.kernel and all(call.caller == symbol for call in calls):
+                calls.extend(unnamed)
+        return callers
+
+    def _order_callers_first(self) -> tuple[list[str], list[str]]:
+        """Also the functions that a chain of calls by name leads back to."""
+        callees: dict[str, dict[str, bool]] = {symbol: {} for symbol in self.bodies}
+        for symbol, calls in self._callers.items():
+            for call in calls:
+                by_name = callees[call.caller].get(symbol, False) or call.callee is not None
+                callees[call.caller][symbol] = by_name
+        finished: dict[str, None] = {}
+        recursive: dict[str, None] = {}
+        path = {self.kernel: iter(callees[self.kernel].items())}
+        while path:
+            caller = next(reversed(path))
+            for callee, by_name in path[caller]:
+                if callee in path:
+                    if by_name:
+                        recursive[callee] = None
+                elif callee not in finished:
+                    path[callee] = iter(callees[callee].items())
+                    break
+            else:
+                del path[caller]
+                finished[caller] = None
+        # Whatever no call reaches still takes space in the kernel, and ptxas still counts it.
+        unreached = [symbol for symbol in self.bodies if symbol not in finished]
+        return [*reversed(finished), *unreached], list(recursive)
