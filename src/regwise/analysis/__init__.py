@@ -1,0 +1,1 @@
+"""From kernels to a report: counts, pressure, and what uses local memory."""

@@ -1,0 +1,113 @@
+"""Spills, and the other uses of local memory that are so often taken for them."""
+
+import re
+from collections import Counter
+from collections.abc import Sequence
+from typing import NamedTuple
+
+from msgspec.structs import replace
+
+from regwise.analysis.places import Places
+from regwise.binary.cubin import Routine
+from regwise.binary.encoding import Transfer, local_transfers
+from regwise.model.report import Place, Spills, Traffic, TrafficKind
+from regwise.sass.program import Program, Step
+
+_STACK_POINTER = 1
+_STACK_SLOT = re.compile(r"\[R1(?:\+(-?0x[0-9a-f]+))?\]")
+
+
+class Access(NamedTuple):
+    step: Step
+    transfer: Transfer
+    kind: TrafficKind
+
+
+def spills_without_listing(routines: Sequence[Routine]) -> Spills:
+    """From the cubin's marks alone. Local spills are unknown if a callee may save registers."""
+    if any(routine.spills is None for routine in routines):
+        # This ptxas is too old to mark spills, and so also to make shared ones.
+        if any(next(local_transfers(routine.code), None) for routine in routines):
+            return Spills(shared_store_bytes=0, shared_load_bytes=0)
+        return _totals([])
+    totals = _totals([transfer for routine in routines for transfer in routine.spills or ()])
+    if any(_may_save(routine, is_kernel=routine is routines[0]) for routine in routines):
+        return replace(totals, store_bytes=None, load_bytes=None)
+    return totals
+
+
+def find_accesses(program: Program, routines: Sequence[Routine]) -> list[Access] | None:
+    """None if there are some, but the cubin is too old to tell which are spills."""
+    marked = {(r.name, t.offset): t for r in routines for t in r.spills or ()}
+    local = {(r.name, t.offset): t for r in routines for t in local_transfers(r.code)}
+    if local and any(routine.spills is None for routine in routines):
+        return None
+    accesses = []
+    for step in program.steps() if marked or local else ():
+        key = step.body.function.section, step.instruction.offset
+        if transfer := marked.get(key):
+            accesses.append(
+                Access(step, transfer, "shared-spill" if transfer.is_shared else "spill")
+            )
+        elif transfer := local.get(key):
+            is_save = transfer.offset in step.body.saves.offsets
+            accesses.append(Access(step, transfer, "save" if is_save else "other"))
+    return accesses
+
+
+def spills_of(accesses: Sequence[Access], program: Program) -> Spills:
+    totals = _totals([access.transfer for access in accesses if access.kind != "other"])
+    if any(body.has_frame for body in program.bodies.values()):
+        return totals
+    spills = [access for access in accesses if access.kind == "spill"]
+    slots = [_STACK_SLOT.search(",".join(a.step.instruction.operands)) for a in spills]
+    if not all(slots):
+        return totals
+    occupied = {
+        int(slot[1] or "0", 16) + byte
+        for access, slot in zip(spills, filter(None, slots), strict=True)
+        for byte in range(access.transfer.size)
+    }
+    return replace(totals, slot_bytes=len(occupied))
+
+
+def traffic_by_place(accesses: Sequence[Access], places: Places) -> tuple[Traffic, ...]:
+    stores: Counter[tuple[TrafficKind, Place]] = Counter()
+    loads: Counter[tuple[TrafficKind, Place]] = Counter()
+    for step, transfer, kind in accesses:
+        (stores if transfer.is_store else loads)[kind, places.of_step(step)] += transfer.size
+    sizes = stores + loads
+    ranked = sorted(sizes, key=lambda key: (-key[1].loop_depth, -sizes[key]))
+    return tuple(
+        Traffic(kind=key[0], place=key[1], store_bytes=stores[key], load_bytes=loads[key])
+        for key in ranked
+    )
+
+
+def _totals(transfers: Sequence[Transfer]) -> Spills:
+    sizes: Counter[tuple[bool, bool]] = Counter()
+    for transfer in transfers:
+        sizes[transfer.is_shared, transfer.is_store] += transfer.size
+    return Spills(
+        store_bytes=sizes[False, True],
+        load_bytes=sizes[False, False],
+        shared_store_bytes=sizes[True, True],
+        shared_load_bytes=sizes[True, False],
+    )
+
+
+def may_hide_recursion(kernel: Routine) -> bool:
+    """ptxas 13.0 states a fixed stack for a whole program that recurses. Recursion needs saves."""
+    return _may_save(kernel, is_kernel=True)
+
+
+def _may_save(routine: Routine, *, is_kernel: bool) -> bool:
+    """A save has an unmarked store and an unmarked load, in a callee, at the stack pointer."""
+    start = min(routine.private_callees.values(), default=len(routine.code)) if is_kernel else 0
+    marked = {transfer.offset - start for transfer in routine.spills or ()}
+    directions = {
+        transfer.is_store
+        for transfer in local_transfers(routine.code[start:])
+        if transfer.base == _STACK_POINTER and transfer.offset not in marked
+    }
+    return len(directions) == 2

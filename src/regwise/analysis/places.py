@@ -1,0 +1,64 @@
+"""The line to show for a machine instruction."""
+
+import re
+from functools import cached_property
+from pathlib import Path
+
+from regwise.model.kernel import Kernel
+from regwise.model.report import Place
+from regwise.sass.program import Step
+from regwise.sass.syntax import Instruction, Position
+from regwise.toolchain.demangle import short_name
+
+_TOOLKIT_HEADER = re.compile(
+    r"/(cuda[-\d.]*|cu\d+|cuda_\w+|targets/[^/]+)/(bin/\.\./+)?include/|^/usr/(lib/.*)?include/"
+)
+
+
+class Places:
+    def __init__(self, kernel: Kernel) -> None:
+        self._kernel = kernel
+        self._files: dict[str, list[str]] = {}
+
+    def of_step(self, step: Step) -> Place:
+        """A library routine has no lines of its own, and takes those of the call."""
+        candidates = [step.instruction, *filter(None, [step.call])]
+        position = next(filter(None, map(_users_position, candidates)), None)
+        function = short_name(step.body.function.name)
+        if position is None:
+            return self.in_ptx(function, step.instruction.ptx_line, step.loop_depth)
+        text = self._source_line(position)
+        file, line = position
+        return Place(function=function, file=file, line=line, text=text, loop_depth=step.loop_depth)
+
+    def in_ptx(self, function: str, line: int | None, loop_depth: int) -> Place:
+        """Lines of PTX mean something only to a user who gave PTX."""
+        if not (line and self._kernel.origin == "ptx"):
+            return Place(function=function, loop_depth=loop_depth)
+        file, text = str(self._kernel.source), _line(self._ptx_lines, line)
+        return Place(function=function, file=file, line=line, text=text, loop_depth=loop_depth)
+
+    def _source_line(self, position: Position) -> str | None:
+        """Only for a file just compiled: one that a cubin or PTX names may have changed since."""
+        if self._kernel.origin != "source":
+            return None
+        if position.file not in self._files:
+            path = Path(position.file)
+            text = path.read_text("utf-8-sig", errors="replace") if path.is_file() else ""
+            self._files[position.file] = text.split("\n")
+        return _line(self._files[position.file], position.line)
+
+    @cached_property
+    def _ptx_lines(self) -> list[str]:
+        return (self._kernel.ptx or "").split("\n")
+
+
+def _users_position(instruction: Instruction) -> Position | None:
+    """The innermost line that is not in the toolkit's headers, if there is one."""
+    known = [position for position in instruction.positions if position.line]
+    own = (position for position in known if not _TOOLKIT_HEADER.search(position.file))
+    return next(own, known[0] if known else None)
+
+
+def _line(lines: list[str], number: int) -> str | None:
+    return " ".join(lines[number - 1].split()) if number <= len(lines) else None

@@ -1,0 +1,116 @@
+"""Virtual, live and allocated registers, and why this kernel's three counts differ."""
+
+from typing import NamedTuple
+
+from regwise.analysis.places import Places
+from regwise.binary.cubin import Resources
+from regwise.hardware.architectures import MAX_THREAD_REGISTERS, REGISTER_GRANULARITY
+from regwise.model.report import Registers
+from regwise.ptx.calls import CallGraph
+from regwise.ptx.pressure import peak_pressure
+from regwise.ptx.registers import virtual_registers
+from regwise.ptx.syntax import Function, Module
+from regwise.sass.liveness import registers_in_use
+from regwise.sass.program import Program
+from regwise.sass.registers import GENERAL
+from regwise.toolchain.demangle import short_name
+
+_RESERVED = 2
+"""ptxas asks for this many beyond the highest register that the code names."""
+
+
+class _Virtual(NamedTuple):
+    declared: int
+    used: int
+
+
+def count_in_ptx(module: Module, name: str, places: Places) -> Registers:
+    """For PTX that cannot be assembled. The peak is that of the function that needs most."""
+    functions = _with_callees(module, name)
+    virtual = _count_virtual(functions)
+    peaks = ((peak_pressure(function), function) for function in functions)
+    pressure, function = max(peaks, key=lambda peak: peak[0].registers)
+    line = pressure.instruction.line if pressure.instruction else None
+    estimate = "The peak is the PTX's own, without predicates and constants: only an estimate."
+    return Registers(
+        virtual=virtual.declared,
+        live=pressure.registers,
+        peak=places.in_ptx(short_name(function.name), line, pressure.loop_depth) if line else None,
+        why=f"{_why_virtual(virtual, pressure.registers)}\n{estimate}",
+    )
+
+
+def count_in_machine_code(
+    program: Program, module: Module | None, resources: Resources, places: Places, *, spilled: bool
+) -> Registers:
+    in_use = registers_in_use(program)
+    steps = list(program.steps())
+    held = [in_use[step.body.function.symbol][step.number] & GENERAL for step in steps]
+    # Of equal peaks, the one deepest in loops is the one worth looking at.
+    peak = max(range(len(steps)), key=lambda i: (held[i].bit_count(), steps[i].loop_depth))
+    live = held[peak].bit_count()
+    named = max(registers.bit_length() for registers in held)
+    virtual = _count_virtual(_with_callees(module, program.kernel)) if module else None
+    reasons = [
+        _why_virtual(virtual, live) if virtual else None,
+        _why_spilled(resources) if spilled else None,
+        _why_allocated(program, resources, live, named),
+    ]
+    return Registers(
+        virtual=virtual.declared if virtual else None,
+        live=live,
+        allocated=resources.registers,
+        cap=resources.register_cap,
+        peak=places.of_step(steps[peak]),
+        why="\n".join(filter(None, reasons)) or None,
+    )
+
+
+def _with_callees(module: Module, name: str) -> list[Function]:
+    graph = CallGraph(module)
+    names = [name]
+    for caller in names:
+        names += [callee for callee in graph.callees(caller) if callee not in names]
+    declared = (item for name in names for item in graph.declarations[name])
+    return [item for item in declared if isinstance(item, Function) and item.body]
+
+
+def _count_virtual(functions: list[Function]) -> _Virtual:
+    counts = [virtual_registers(function) for function in functions]
+    return _Virtual(sum(c.total for c in counts), sum(sum(c.used.values()) for c in counts))
+
+
+def _why_virtual(virtual: _Virtual, live: int) -> str:
+    if virtual.used <= live < virtual.declared:
+        return f"The PTX declares more registers than the {virtual.used:,} that it uses."
+    if virtual.used <= live:
+        return "A 64-bit value is one register in PTX and two in machine code."
+    reuse = "machine code reuses a register once its value is dead."
+    if 2 * virtual.used <= virtual.declared:
+        return f"The PTX uses only {virtual.used:,} of its registers, and {reuse}"
+    return f"PTX gives every value its own register; {reuse}"
+
+
+def _why_spilled(resources: Resources) -> str:
+    cap = resources.register_cap or MAX_THREAD_REGISTERS
+    if resources.registers <= cap - REGISTER_GRANULARITY:
+        return "ptxas chose to spill rather than take more."
+    if resources.register_cap is None:
+        return f"More were needed than the {cap} that a thread can have, so the rest spilled."
+    return f"More were needed than the cap of {cap}, so the rest spilled."
+
+
+def _why_allocated(program: Program, resources: Resources, live: int, named: int) -> str | None:
+    allocated = resources.registers
+    if any(step.instruction.opcode == "USETMAXREG" for step in program.steps()):
+        return f"It starts with {allocated}; its warps then trade registers with setmaxnreg."
+    if named > allocated:
+        return "A callee needs more than is allocated so far; the linker will raise the count."
+    reserved = min(allocated - named, _RESERVED)
+    unnamed = allocated - named - reserved
+    if any(not c.callee or program.bodies[c.callee].has_frame for c in program.calls):
+        parts = [(named - live + unnamed, "left by the calling convention")]
+    else:
+        parts = [(named - live, "lost to alignment and fragmentation"), (unnamed, "never used")]
+    words = [f"{count} {what}" for count, what in [(reserved, "reserved"), *parts] if count]
+    return f"Allocated is the peak plus {' and '.join(words)}." if words else None

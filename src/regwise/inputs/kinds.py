@@ -1,0 +1,91 @@
+"""Telling what a file is, and handing it to the reader for that kind.
+
+Content decides where it can: a cubin and a PTX module announce themselves. Source and a fragment
+of PTX do not, so there the name decides, and failing that a few telltale words.
+"""
+
+import re
+from collections.abc import Callable, Sequence
+from pathlib import Path
+
+from regwise.binary import elf, fatbin
+from regwise.hardware.architectures import architecture
+from regwise.inputs.cubin import read_cubin
+from regwise.inputs.ptx import read_ptx
+from regwise.inputs.request import Request
+from regwise.inputs.source import read_source
+from regwise.model.errors import RegwiseError
+from regwise.model.kernel import Kernel
+
+SIZE_LIMIT_BYTES = 256 * 2**20
+
+Reader = Callable[[Request], list[Kernel]]
+
+_BY_SUFFIX: dict[str, Reader] = {
+    ".ptx": read_ptx,
+    **dict.fromkeys([".cu", ".cuh", ".c", ".cc", ".cpp", ".cxx", ".h", ".hpp"], read_source),
+}
+_OTHER_LANGUAGES = {".cl": "OpenCL", ".py": "Python", ".ll": "LLVM IR", ".hip": "HIP"}
+_PTX_HEADER = re.compile(rb"(?:\xef\xbb\xbf)?(?:\s|//.*|/\*(?s:.*?)\*/)*+\.version\s")
+_SOURCE_WORDS = re.compile(rb"__global__|^[ \t]*#[ \t]*include\b", re.MULTILINE)
+_PTX_WORDS = re.compile(rb"\.(?:reg|entry|[bsuf](?:16|32|64))\s")
+_WHAT_IS_READ = "regwise reads CUDA source, PTX and cubins"
+_UNPACK = "take the cubins out of it with `cuobjdump -xelf all FILE`"
+
+
+def load_kernels(
+    path: Path, *, pattern: str | None = None, arch: str | None = None, flags: Sequence[str] = ()
+) -> list[Kernel]:
+    """The kernels of one file that match `pattern`, compiled as far as the file allows."""
+    if arch is not None:
+        architecture(arch)
+    content = _read(path)
+    request = Request(path=path, content=content, pattern=pattern, arch=arch, flags=tuple(flags))
+    return _choose_reader(path, content)(request)
+
+
+def _read(path: Path) -> bytes:
+    try:
+        with path.open("rb") as file:
+            content = file.read(SIZE_LIMIT_BYTES + 1)
+    except OSError as error:
+        raise RegwiseError(f"cannot read {path}: {error.strerror}", help=_WHAT_IS_READ) from None
+    if len(content) > SIZE_LIMIT_BYTES:
+        raise RegwiseError(
+            f"{path} is larger than the limit of {SIZE_LIMIT_BYTES // 2**20} MiB",
+            help=f"give one module at a time; if it is a library, {_UNPACK}",
+        )
+    if not content or content.isspace():
+        raise RegwiseError(f"{path} is empty", help=_WHAT_IS_READ)
+    return content
+
+
+def _choose_reader(path: Path, content: bytes) -> Reader:
+    suffix = path.suffix.lower()
+    if content.startswith(elf.MAGIC):
+        return read_cubin
+    if content.startswith((fatbin.MAGIC, b"!<arch>\n")):
+        raise RegwiseError(f"{path} is a fatbin or an archive, not a single cubin", help=_UNPACK)
+    if _PTX_HEADER.match(content):
+        return read_ptx
+    if content.startswith((b"\xff\xfe", b"\xfe\xff")):
+        raise RegwiseError(f"{path} is UTF-16, which nvcc does not read", help="save it as UTF-8")
+    if suffix == ".cubin":
+        raise RegwiseError(
+            f"{path} is not a cubin: it has no ELF header", help="make one with `nvcc -cubin`"
+        )
+    if suffix in _OTHER_LANGUAGES:
+        raise RegwiseError(
+            f"{path} is {_OTHER_LANGUAGES[suffix]}, by its name",
+            help=f"{_WHAT_IS_READ}; give the PTX that its compiler makes",
+        )
+    if b"\0" not in content.rstrip(b"\0"):
+        if suffix in _BY_SUFFIX:
+            return _BY_SUFFIX[suffix]
+        if _SOURCE_WORDS.search(content):
+            return read_source
+        if _PTX_WORDS.search(content):
+            return read_ptx
+    raise RegwiseError(
+        f"{path} is not CUDA source, PTX or a cubin", help="give a .cu, .ptx or .cubin file"
+    )

@@ -1,0 +1,100 @@
+"""What `explain` found. Every renderer reads this, and its JSON is these fields as they stand.
+
+What is not known is None, never 0. Sizes are for one thread, but shared memory is a block's.
+"""
+
+from typing import Literal
+
+from msgspec import Struct
+
+from regwise.model.occupancy import Occupancy
+
+TrafficKind = Literal["spill", "shared-spill", "save", "other"]
+"""`save`: a callee keeps its caller's registers. `other`: arrays and the like, and no spill."""
+
+
+class Place(Struct, frozen=True, kw_only=True):
+    """Where in the user's code some machine code comes from."""
+
+    function: str
+    """The kernel or the callee. Inlined code counts as its caller's."""
+    file: str | None = None
+    line: int | None = None
+    text: str | None = None
+    """That line, if regwise compiled the file itself."""
+    loop_depth: int = 0
+    """In the machine code, with the loops around the calls that lead here."""
+
+
+class Registers(Struct, frozen=True, kw_only=True):
+    virtual: int | None = None
+    """The registers that the PTX of the kernel and its callees declares, of any width."""
+    live: int | None = None
+    """The most 32-bit registers in use at once: in the machine code, or else in the PTX."""
+    allocated: int | None = None
+    """What the cubin asks for."""
+    cap: int | None = None
+    """What ptxas was held to, if less than the hardware's 255."""
+    peak: Place | None = None
+    why: str | None = None
+    """Why the three counts differ, a sentence to a line."""
+
+
+class Traffic(Struct, frozen=True, kw_only=True):
+    """The bytes that the instructions at one place name, however often they run."""
+
+    kind: TrafficKind
+    place: Place
+    store_bytes: int
+    load_bytes: int
+
+
+class Spills(Struct, frozen=True, kw_only=True):
+    store_bytes: int | None = None
+    """To local memory, by the kernel and its callees, saves included: the sum of `ptxas -v`."""
+    load_bytes: int | None = None
+    shared_store_bytes: int | None = None
+    """To shared memory, under `enable_smem_spilling`. `ptxas -v` leaves these out."""
+    shared_load_bytes: int | None = None
+    slot_bytes: int | None = None
+    """The part of the stack that holds spills. None if callees have frames of their own."""
+
+
+class Launch(Struct, frozen=True):
+    """The launch that the occupancy is for."""
+
+    block: int
+    block_from: Literal["option", "bounds", "assumption"]
+    dynamic_shared_bytes: int | None
+    """None if the kernel uses some and no size was given; the occupancy then counts none."""
+
+
+class KernelReport(Struct, frozen=True, kw_only=True):
+    name: str
+    demangled: str
+    short_name: str
+    arch: str
+    final: bool = True
+    """False for relocatable code, whose registers and stack the linker may raise."""
+    detailed: bool = True
+    """False in an overview, for a kernel whose code was not read."""
+    registers: Registers
+    spills: Spills = Spills()
+    stack_bytes: int | None = None
+    """Of the deepest call chain. None with recursion."""
+    traffic: tuple[Traffic, ...] | None = None
+    """Spills and other use of the stack by line, those deepest in loops first."""
+    shared_bytes: int | None = None
+    """Static, without what the system reserves."""
+    launch: Launch | None = None
+    occupancy: Occupancy | None = None
+    notes: tuple[str, ...] = ()
+    """What is missing or assumed, and what would supply it."""
+
+
+class Report(Struct, frozen=True, kw_only=True):
+    schema: int = 1
+    file: str
+    ptxas_version: str | None
+    kernels: tuple[KernelReport, ...]
+    """Those that cannot launch, then by spills, then by registers."""

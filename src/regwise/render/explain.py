@@ -1,0 +1,255 @@
+"""A report for the terminal: a ranked table if there are several kernels, then each in detail."""
+
+import shlex
+import textwrap
+from collections.abc import Iterator, Sequence
+from itertools import groupby
+from pathlib import Path
+
+from rich.text import Text
+
+from regwise.model.report import KernelReport, Launch, Place, Report, Traffic
+from regwise.render.console import stdout
+from regwise.render.occupancy import describe_occupancy, describe_steps
+from regwise.render.tables import columns
+
+_INDENT = 12
+_PIPED_WIDTH = 120
+_NARROWEST = 60
+_TABLE_ROWS = 40
+_TRAFFIC_ROWS = 6
+_TRAFFIC_MARGIN = _INDENT + len("loop depth  0,000 B  0,000 B  ")
+_LONGEST_NAME = 72
+_BLOCK_FROM = {
+    "option": "",
+    "bounds": " (its launch bounds)",
+    "assumption": " (assumed; set it with --block)",
+}
+_REMARKS = {"shared-spill": ", to shared", "save": ", for its caller"}
+_LIBRARY_PREFIXES = ("__cuda_", "__internal_")
+
+
+def print_report(report: Report) -> None:
+    kernels = report.kernels
+    detailed = [kernel for kernel in kernels if kernel.detailed]
+    common = [note for note in kernels[0].notes if all(note in other.notes for other in kernels)]
+    if len(kernels) > 1 and kernels[0].occupancy:
+        _print_table(report)
+    for kernel in detailed:
+        _print_kernel(kernel, [note for note in kernel.notes if note not in common])
+        stdout.print()
+    for note in common:
+        _print_wrapped("note: ", note, indent=len("note: "))
+    if len(detailed) < len(kernels):
+        stdout.print(_labelled("next: ", _how_to_see(kernels[len(detailed)])))
+    elif any(kernel.occupancy and kernel.occupancy.limit == "registers" for kernel in kernels):
+        stdout.print(_labelled("next: ", "regwise tune -- YOUR_PROGRAM"))
+
+
+def _how_to_see(kernel: KernelReport) -> str:
+    name = kernel.short_name if len(kernel.short_name) <= _LONGEST_NAME else kernel.name
+    return f"add {shlex.join(['-k', name])} for that kernel in detail, or --json for all"
+
+
+def _print_table(report: Report) -> None:
+    kernels = report.kernels
+    stdout.print(Text(f"{report.file}   {kernels[0].arch}, {len(kernels):,} kernels", "bold"))
+    shown = kernels[:_TABLE_ROWS]
+    header = [
+        "registers",
+        "spill st/ld",
+        "stack",
+        "shared",
+        "block",
+        "occupancy",
+        "limit",
+        "kernel",
+    ]
+    stdout.print(columns(header, map(_table_row, shown), right_aligned=6))
+    if len(kernels) > len(shown):
+        stdout.print(f"and {len(kernels) - len(shown):,} more, none ranked higher")
+    legend = ["Sizes are in bytes."]
+    if any(kernel.launch and kernel.launch.block_from == "assumption" for kernel in shown):
+        legend.append("* assumed; set it with --block.")
+    if any(None in (kernel.spills.store_bytes, kernel.stack_bytes) for kernel in shown):
+        legend.append("? see the kernel in detail.")
+    stdout.print(Text("  ".join(legend), "dim"), end="\n\n")
+
+
+def _table_row(kernel: KernelReport) -> list[str]:
+    spills, launch, occupancy = kernel.spills, kernel.launch, kernel.occupancy
+    assert launch is not None
+    assert occupancy is not None
+    spilled = _figure(spills.store_bytes)
+    if spills.store_bytes or spills.load_bytes:
+        spilled += f"/{_figure(spills.load_bytes)}"
+    return [
+        f"{kernel.registers.allocated}{'' if kernel.final else '+'}",
+        spilled,
+        _figure(kernel.stack_bytes),
+        _figure(kernel.shared_bytes),
+        f"{launch.block}{'*' if launch.block_from == 'assumption' else ' '}",
+        f"{occupancy.warps / occupancy.max_warps:.0%}" if occupancy.blocks else "no launch",
+        occupancy.limit if occupancy.warps < occupancy.max_warps else "-",
+        _shorten(kernel.short_name, _LONGEST_NAME),
+    ]
+
+
+def _print_kernel(kernel: KernelReport, notes: Sequence[str]) -> None:
+    fits = len(kernel.demangled) <= _LONGEST_NAME
+    name = kernel.demangled if fits else _shorten(kernel.short_name, 3 * _LONGEST_NAME)
+    setting = [kernel.arch, *_describe_launch(kernel.launch)]
+    stdout.print(Text.assemble((name, "bold"), "   ", ", ".join(setting)))
+    _print_registers(kernel)
+    if kernel.occupancy:
+        traffic = kernel.traffic or ()
+        _print_row("spills", _describe_spills(kernel))
+        _print_traffic(kernel, [entry for entry in traffic if entry.kind != "other"])
+        _print_row("stack", _describe_stack(kernel))
+        _print_traffic(kernel, [entry for entry in traffic if entry.kind == "other"])
+        _print_row("shared", _describe_shared(kernel))
+        _print_row("occupancy", describe_occupancy(kernel.occupancy))
+        for label, words in describe_steps(kernel.occupancy):
+            _print_row(label, words)
+    for note in notes:
+        _print_row("note", note)
+
+
+def _describe_launch(launch: Launch | None) -> Iterator[str]:
+    if launch:
+        threads = "thread" if launch.block == 1 else "threads"
+        yield f"{launch.block} {threads}{_BLOCK_FROM[launch.block_from]}"
+
+
+def _print_registers(kernel: KernelReport) -> None:
+    registers = kernel.registers
+    counts = [
+        (registers.virtual, "in PTX"),
+        (registers.live, "live at the peak"),
+        (registers.allocated, "allocated" if kernel.final else "allocated (not final)"),
+    ]
+    parts = [
+        Text.assemble((f"{count:,}", "bold"), f" {words}")
+        for count, words in counts
+        if count is not None
+    ]
+    stdout.print(_labelled("registers".ljust(_INDENT), Text("   ").join(parts)))
+    for sentence in (registers.why or "").splitlines():
+        _print_row("", sentence)
+    if (peak := registers.peak) and (peak.line or peak.function != kernel.short_name):
+        loops = f", loop depth {peak.loop_depth}" if peak.loop_depth else ""
+        line = _with_excerpt(_describe_place(kernel, peak) + loops, peak.text, _INDENT)
+        stdout.print(_labelled("peak".ljust(_INDENT), line))
+
+
+def _describe_spills(kernel: KernelReport) -> str:
+    spills = kernel.spills
+    if spills.store_bytes is None:
+        return "unknown"
+    parts = []
+    if spills.store_bytes or spills.load_bytes:
+        parts.append(f"{spills.store_bytes:,} B stored, {spills.load_bytes:,} B loaded")
+        kinds = {entry.kind for entry in kernel.traffic or ()}
+        if "save" in kinds and "spill" not in kinds:
+            parts.append("all by callees that keep their caller's registers")
+    if spills.shared_store_bytes or spills.shared_load_bytes:
+        stored, loaded = spills.shared_store_bytes, spills.shared_load_bytes
+        parts.append(f"in shared memory, {stored:,} B stored, {loaded:,} B loaded")
+    return "; ".join(parts) or "none"
+
+
+def _describe_stack(kernel: KernelReport) -> str:
+    size, slots = kernel.stack_bytes, kernel.spills.slot_bytes
+    if not size:
+        return "no fixed size" if size is None else "none"
+    others = [entry.place for entry in kernel.traffic or () if entry.kind == "other"]
+    other = "local arrays, or values whose address is taken"
+    if others and all(place.function.startswith(_LIBRARY_PREFIXES) for place in others):
+        other = "a CUDA library routine, or values whose address is taken"
+    if kernel.spills.store_bytes == 0:
+        return f"{size:,} B, no spills: for {other}"
+    if slots is None:
+        return f"{size:,} B on the deepest chain of calls"
+    # A frame is padded to as much as 16 bytes.
+    if size - slots < 16 and not others:
+        return f"{size:,} B, all for spills"
+    return f"{size:,} B: {slots:,} B for spills, the rest for {other}"
+
+
+def _describe_shared(kernel: KernelReport) -> str:
+    dynamic = kernel.launch.dynamic_shared_bytes if kernel.launch else 0
+    sizes = [(kernel.shared_bytes, "static"), (dynamic, "dynamic")]
+    parts = [f"{size:,} B {kind}" for size, kind in sizes if size]
+    if dynamic is None:
+        parts.append("dynamic of unknown size (taken as 0; set it with --dynamic-shared)")
+    return ", ".join(parts) or "none"
+
+
+def _print_traffic(kernel: KernelReport, traffic: Sequence[Traffic]) -> None:
+    if not traffic:
+        return
+    shown = traffic if len(traffic) <= _TRAFFIC_ROWS + 1 else traffic[:_TRAFFIC_ROWS]
+    places = [
+        _describe_place(kernel, entry.place) + _REMARKS.get(entry.kind, "") for entry in shown
+    ]
+    width = max(map(len, places))
+    rows = [
+        [*_sums([entry]), _with_excerpt(place.ljust(width), entry.place.text, _TRAFFIC_MARGIN)]
+        for entry, place in zip(shown, places, strict=True)
+    ]
+    for _, entries in groupby(traffic[len(shown) :], key=lambda entry: entry.place.loop_depth):
+        group = list(entries)
+        rows.append([*_sums(group), f"{len(group)} more {'lines' if group[1:] else 'line'}"])
+    for line in columns(["loop depth", "stored", "loaded", ""], rows, right_aligned=3).split():
+        stdout.print(Text(" " * _INDENT) + line)
+
+
+def _sums(traffic: Sequence[Traffic]) -> list[str]:
+    stored = sum(entry.store_bytes for entry in traffic)
+    loaded = sum(entry.load_bytes for entry in traffic)
+    sizes = (f"{size:,} B" if size else "-" for size in (stored, loaded))
+    return [str(traffic[0].place.loop_depth), *sizes]
+
+
+def _describe_place(kernel: KernelReport, place: Place) -> str:
+    within = f"in {_shorten(place.function, _LONGEST_NAME // 2)}"
+    if place.function.startswith(_LIBRARY_PREFIXES):
+        within = "in a CUDA library routine"
+    if place.file is None:
+        return "in the kernel" if place.function == kernel.short_name else within
+    line = f"{Path(place.file).name}:{place.line}"
+    return line if place.function == kernel.short_name else f"{line} {within}"
+
+
+def _with_excerpt(place: str, text: str | None, margin: int) -> str:
+    room = _page_width() - margin - len(place) - len(" | ")
+    return f"{place} | {_shorten(text, max(room, 24))}" if text else place
+
+
+def _page_width() -> int:
+    return max(stdout.width, _NARROWEST) if stdout.is_terminal else _PIPED_WIDTH
+
+
+def _print_row(label: str, words: str) -> None:
+    _print_wrapped(label.ljust(_INDENT), words, indent=_INDENT)
+
+
+def _print_wrapped(label: str, words: str, *, indent: int) -> None:
+    """Output that is piped is left on one line, for grep."""
+    if stdout.is_terminal:
+        width = _page_width() - indent
+        lines = textwrap.wrap(words, width, break_long_words=False, break_on_hyphens=False)
+        words = f"\n{'':{indent}}".join(lines)
+    stdout.print(_labelled(label, words))
+
+
+def _labelled(label: str, words: str | Text) -> Text:
+    return Text.assemble((label, "cyan"), words)
+
+
+def _figure(number: int | None) -> str:
+    return "?" if number is None else f"{number:,}"
+
+
+def _shorten(text: str, limit: int) -> str:
+    return text if len(text) <= limit else f"{text[: limit - 3]}..."
