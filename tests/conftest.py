@@ -3,11 +3,13 @@ import shutil
 import subprocess
 import sys
 import tempfile
+from pathlib import Path
 
 import pytest
 
-from regwise.hardware.gpus import require_gpu
+from regwise.hardware.gpus import default_arch, require_gpu
 from regwise.model.errors import RegwiseError
+from regwise.toolchain.tools import find_tool
 
 
 def pytest_configure(config):
@@ -43,3 +45,29 @@ def regwise_cli():
         )
 
     return run
+
+
+@pytest.fixture(scope="session")
+def programs():
+    """The folder of whole CUDA programs."""
+    return Path(__file__).parent / "programs"
+
+
+@pytest.fixture(scope="session")
+def nvcc():
+    """Run nvcc for the local GPU, or for sm_90, with `launcher` in front of it."""
+
+    def run(*args, cwd=None, launcher=(), arch=True):
+        target = [f"-arch={default_arch()}"] if arch else []
+        command = [*launcher, find_tool("nvcc").path, *target, *args]
+        result = subprocess.run(command, cwd=cwd, capture_output=True, text=True, check=False)
+        assert result.returncode == 0, result.stderr
+        return result
+
+    return run
+
+
+@pytest.fixture(scope="session")
+def launcher():
+    """The words that stand for `regwise-launch`."""
+    return [sys.executable, "-c", "from regwise.launcher.main import main; main()"]

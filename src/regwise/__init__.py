@@ -3,15 +3,23 @@
 # The launcher imports this file on every compile, so it imports nothing, not even `typing`.
 TYPE_CHECKING = False
 if TYPE_CHECKING:
+    from regwise.analysis.explain import explain as explain
+    from regwise.delivery.apply import apply as apply
     from regwise.diagnosis.checks import doctor as doctor
     from regwise.hardware.occupancy import occupancy as occupancy
     from regwise.model.errors import RegwiseError as RegwiseError
+    from regwise.tuning.record import record as record
+    from regwise.tuning.tune import tune as tune
 
 # Each public name, with the module that defines it. Add a name here and above.
 _PUBLIC = {
     "RegwiseError": "regwise.model.errors",
+    "apply": "regwise.delivery.apply",
     "doctor": "regwise.diagnosis.checks",
+    "explain": "regwise.analysis.explain",
     "occupancy": "regwise.hardware.occupancy",
+    "record": "regwise.tuning.record",
+    "tune": "regwise.tuning.tune",
 }
 __all__ = list(_PUBLIC)
 

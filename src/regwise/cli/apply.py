@@ -1,0 +1,41 @@
+"""`regwise apply`: the plans of regwise.toml as a patch to the source."""
+
+import itertools
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from regwise.cli.options import JsonOption, KernelOption
+from regwise.cli.record import PlanOption
+
+
+def apply(
+    words: Annotated[
+        list[str] | None, typer.Argument(metavar="[FILE]... [-- NVCC_FLAGS...]")
+    ] = None,
+    plan: PlanOption = Path("regwise.toml"),
+    kernel: KernelOption = None,
+    write: Annotated[bool, typer.Option("--write", help="Change the files.")] = False,
+    json: JsonOption = False,
+) -> None:
+    """Print a patch that puts the tuned settings into the source, after proving it.
+
+    Give the flags with which your build compiles the kernels. Without FILEs, the .cu files are
+    looked for under the plan's folder.
+    """
+    from msgspec.structs import replace
+
+    from regwise.delivery.apply import apply
+    from regwise.render.json import print_json
+    from regwise.render.patch import print_patch
+
+    sources = list(itertools.takewhile(lambda word: not word.startswith("-"), words or ()))
+    flags = (words or [])[len(sources) :]
+    patch = apply(sources, flags=flags, plan=plan, kernel=kernel, write=write)
+    if json:
+        # JSON is UTF-8 throughout; the plain diff keeps any other bytes of the source.
+        text = patch.diff.encode(errors="surrogateescape").decode(errors="replace")
+        print_json(replace(patch, diff=text))
+    else:
+        print_patch(patch)

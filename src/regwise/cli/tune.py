@@ -1,0 +1,60 @@
+"""`regwise tune`: find faster settings for a program's kernels, and prove them."""
+
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from regwise.cli.options import JsonOption, KernelOption
+from regwise.cli.record import SizeLimitOption
+
+
+def tune(
+    target: Annotated[
+        list[str] | None, typer.Argument(metavar="[RECORDING | -- PROGRAM [ARGS]...]")
+    ] = None,
+    output: Annotated[
+        Path, typer.Option("--output", "-o", metavar="FILE", help="Where to add the winning plans.")
+    ] = Path("regwise.toml"),
+    recording: Annotated[
+        Path, typer.Option(metavar="FOLDER", help="Where to record a program.")
+    ] = Path("regwise-recording"),
+    kernel: KernelOption = None,
+    budget: Annotated[
+        float, typer.Option(metavar="SECONDS", help="The time to aim at for each kernel.")
+    ] = 10,
+    tolerance: Annotated[
+        float | None,
+        typer.Option(
+            metavar="ERROR",
+            help="The relative error allowed to kernels with floating-point atomics. "
+            "Default: four times their own run-to-run spread.",
+        ),
+    ] = None,
+    size_limit: SizeLimitOption = 16,
+    json: JsonOption = False,
+) -> None:
+    """Try register and cache settings on a program's own launches, and keep verified gains.
+
+    An interrupted run resumes when the same command is given again.
+    """
+    from regwise.render.json import print_json
+    from regwise.render.progress import showing_progress
+    from regwise.render.tuning import print_tuning
+    from regwise.tuning.tune import tune
+
+    words = target or [str(recording)]
+    is_recording = not target or (len(words) == 1 and Path(words[0]).is_dir())
+    with showing_progress() as progress:
+        tuning = tune(
+            words[0] if is_recording else words,
+            output=output,
+            recording=recording,
+            kernel=kernel,
+            budget=budget,
+            tolerance=tolerance,
+            size_limit=size_limit,
+            quiet=json,
+            progress=progress,
+        )
+    (print_json if json else print_tuning)(tuning)

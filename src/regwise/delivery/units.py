@@ -1,0 +1,120 @@
+"""The translation units that hold some kernels: found, compiled, and compiled again as patched."""
+
+import os
+import re
+import shutil
+import tempfile
+from collections.abc import Collection, Iterator, Mapping, Sequence
+from pathlib import Path
+from typing import NamedTuple
+
+from regwise.build.variants import Builder
+from regwise.model.kernel import Recipe
+from regwise.ptx.parser import parse
+from regwise.ptx.syntax import Function, Location, Module
+from regwise.toolchain.nvcc import compile_to_ptx
+
+_SOURCE_SUFFIXES = {
+    ".cu",
+    ".cuh",
+    ".h",
+    ".hh",
+    ".hpp",
+    ".hxx",
+    ".c",
+    ".cc",
+    ".cpp",
+    ".cxx",
+    ".inl",
+    ".inc",
+}
+_INCLUDE = re.compile(rb'#\s*include\s*["<](?:[^">\n]*/)?([^">\n]+)')
+_ABSOLUTE_PATH = re.compile(r"(^|^-I|^-isystem|[=,])(/[^,]*)")
+
+
+class Definition(NamedTuple):
+    file: Path
+    line: int
+
+
+class Unit(NamedTuple):
+    source: Path
+    module: Module
+    recipe: Recipe
+    dependencies: tuple[Path, ...]
+
+    def builder(self, kernel: Function) -> Builder:
+        return Builder(self.module, kernel.name, self.recipe)
+
+    def definition(self, kernel: Function) -> Definition | None:
+        """A kernel's first line record is of its own heading."""
+        first = next((s for s in kernel.statements if isinstance(s, Location)), None)
+        if first is None:
+            return None
+        escaped = self.module.files[first.file].encode()
+        path = Path(os.fsdecode(escaped.decode("unicode_escape").encode("latin-1")))
+        return Definition(path.resolve(), first.line)
+
+
+def find_sources(folder: Path, names: Collection[str]) -> list[Path]:
+    """The .cu files that mention one of `names` beside `__global__`, themselves or by includes."""
+    mention = re.compile(rb"\b(%s)\b" % b"|".join(re.escape(name.encode()) for name in names))
+    includes, reaching = {}, set()
+    for path in _source_files(folder):
+        text = path.read_bytes()
+        includes[path] = set(map(os.fsdecode, _INCLUDE.findall(text)))
+        if b"__global__" in text and mention.search(text):
+            reaching.add(path)
+    added = reaching
+    while added:
+        included = {path.name for path in added}
+        added = {path for path in includes if includes[path] & included} - reaching
+        reaching = reaching | added
+    return sorted(path for path in reaching if path.suffix == ".cu")
+
+
+def compile_unit(source: Path, flags: Sequence[str], arch: str, cwd: Path | None = None) -> Unit:
+    compilation = compile_to_ptx(source, [*flags, "-lineinfo"], arch, cwd=cwd)
+    return Unit(source, parse(compilation.ptx), compilation.recipe, compilation.dependencies)
+
+
+def compile_patched(unit: Unit, flags: Sequence[str], patched: Mapping[Path, bytes]) -> Unit:
+    """The unit as it would compile with these contents. A copy is patched, not the original."""
+    with tempfile.TemporaryDirectory(prefix="regwise-") as name:
+
+        def copy_of(path: Path | str) -> Path:
+            return Path(name + os.path.normpath(Path(path).absolute()))
+
+        copy_of(".").mkdir(parents=True)
+        # `sub/../x.h` needs `sub` to exist, and a response file is no dependency.
+        named = (Path(word.rpartition("=")[2]) for word in flags)
+        for path in (*unit.dependencies, *filter(os.path.isfile, named)):
+            for folder in path.absolute().parents:
+                copy_of(folder).mkdir(parents=True, exist_ok=True)
+            if path.resolve() in patched:
+                copy_of(path).write_bytes(patched[path.resolve()])
+            else:
+                shutil.copyfile(path, copy_of(path))
+
+        def redirect(found: re.Match[str]) -> str:
+            holds_patch = any(file.is_relative_to(Path(found[2]).resolve()) for file in patched)
+            return f"{found[1]}{copy_of(found[2])}" if holds_patch else found[0]
+
+        moved = [_ABSOLUTE_PATH.sub(redirect, word) for word in flags]
+        return compile_unit(copy_of(unit.source), moved, unit.recipe.arch, cwd=copy_of("."))
+
+
+def _source_files(folder: Path) -> Iterator[Path]:
+    for parent, folders, files in os.walk(folder):
+        here = Path(parent)
+        folders[:] = [
+            name
+            for name in folders
+            if not (
+                name.startswith(".")
+                or name == "CMakeFiles"
+                or (here / name / "pyvenv.cfg").exists()
+            )
+        ]
+        paths = (here / name for name in files)
+        yield from (path for path in paths if path.suffix in _SOURCE_SUFFIXES and path.is_file())

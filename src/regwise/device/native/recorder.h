@@ -1,0 +1,120 @@
+// What the recorder knows about one process, and what it does around each launch.
+//
+// No lock but the gate is ever held across a call into the driver: the driver calls back on other
+// threads while holding its own.
+#pragma once
+
+#include "functions.h"
+#include "gate.h"
+#include "globals.h"
+#include "snapshot.h"
+#include "timer.h"
+
+namespace regwise {
+
+// A thread's progress through one call into the driver.
+struct Call {
+  bool inside_gate = false, alone = false;
+  Ticket ticket;
+  Probe* probe = nullptr;
+  std::optional<Snapshot> snapshot;
+  Object facts;
+};
+
+class Recorder {
+ public:
+  Recorder(const std::string& root, Word size_limit, const std::string& pattern, std::string probes)
+      : folder(root, size_limit), ledger(folder), functions(folder, images, ledger, pattern), probe_folder_(std::move(probes)) {}
+
+  void before_launch(Launch launch, CUcontext context, uint32_t correlation, Call& call) {
+    auto function = functions.find(context, launch.handle);
+    if (!volume(launch.shape.cluster)) launch.shape.cluster = function->cluster;
+    launch.shape.graph = is_capturing(launch.stream);
+    call.ticket = ledger.admit(function->kernel, launch.shape, correlation);
+    if (!call.ticket.sampled) return;
+    call.alone = gate.enter_alone(kPatience);
+    call.inside_gate = true;
+    noting_obstacles(call, [&] {
+      if (!call.alone) throw LastingObstacle("another thread's call into the driver did not return");
+      // Waiting for the GPU would invalidate the capture.
+      if (captures) throw Obstacle("it ran while a stream was being captured into a graph");
+      call.probe = &probe(context, function->arch);
+      call.probe->await_idle("other GPU work did not end within 10 s; it may be waiting for this kernel");
+      call.facts = describe(launch, *function, call.ticket);
+      call.snapshot.emplace(*call.probe, folder, call.ticket.first);
+      call.snapshot->take_before(launch.arguments(function->function), globals.of(function->module, function->kernel->name),
+                                 allocations.reachable(context, function->device));
+    });
+  }
+
+  void after_launch(bool launched, uint32_t correlation, Call& call) {
+    ledger.settle(call.ticket, correlation, launched);
+    if (!call.snapshot || !launched) return;
+    noting_obstacles(call, [&] {
+      call.probe->await_idle("it did not end within 10 s; it may be waiting for the host or for another kernel");
+      call.snapshot->take_after(call.facts);
+      ledger.count_sample(*call.ticket.tally);
+    });
+    Timer::flush();  // whether a kernel matters is judged by the times so far
+  }
+
+  bool is_capturing(CUstream stream) const {
+    CUstreamCaptureStatus status = CU_STREAM_CAPTURE_STATUS_NONE;
+    // The legacy stream is never captured, so a null stream that is must be the thread's own.
+    return captures && WORKS(cuStreamIsCapturing, stream ? stream : CU_STREAM_PER_THREAD, &status) &&
+           status != CU_STREAM_CAPTURE_STATUS_NONE;
+  }
+
+  void forget(CUcontext context) {
+    allocations.forget(context);
+    functions.forget_handles();
+    std::lock_guard lock(mutex_);
+    probes_.erase(context);
+  }
+
+  Folder folder;
+  Images images;
+  Globals globals;
+  Allocations allocations;
+  Ledger ledger;
+  Functions functions;
+  Gate gate;
+  std::atomic<int> captures{0};
+
+ private:
+  template <class Step>
+  void noting_obstacles(Call& call, Step step) {
+    try {
+      step();
+    } catch (const std::exception& obstacle) {
+      call.snapshot.reset();
+      ledger.note(*call.ticket.tally->kernel, obstacle.what(), dynamic_cast<const LastingObstacle*>(&obstacle));
+    }
+  }
+
+  Probe& probe(CUcontext context, const std::string& arch) {
+    std::unique_lock lock(mutex_);
+    if (auto found = probes_.find(context); found != probes_.end()) return found->second;
+    lock.unlock();
+    Probe made(context, probe_folder_ + "/" + arch + ".cubin");
+    lock.lock();
+    return probes_.emplace(context, made).first->second;
+  }
+
+  Object describe(const Launch& launch, const Function& function, const Ticket& ticket) {
+    size_t stack_bytes;
+    MUST(cuCtxGetLimit, &stack_bytes, CU_LIMIT_STACK_SIZE);
+    int carve_out = launch.carve_out;
+    if (carve_out < 0) carve_out = function.attribute(CU_FUNC_ATTRIBUTE_PREFERRED_SHARED_MEMORY_CARVEOUT);
+    Object facts;
+    facts.set("shape", ticket.tally->id).set("ordinal", ticket.ordinal).set("stack_limit_bytes", stack_bytes);
+    if (carve_out >= 0) facts.set("carve_out", carve_out);
+    return facts.set("cache_preference", functions.cache_preference(launch.handle, function));
+  }
+
+  const std::string probe_folder_;
+  std::mutex mutex_;
+  std::map<CUcontext, Probe> probes_;
+};
+
+}  // namespace regwise

@@ -1,0 +1,68 @@
+"""The messages between regwise and its replay worker."""
+
+from msgspec import Struct
+
+from regwise.model.recording import Sample
+
+
+class Program(Struct, frozen=True, kw_only=True):
+    """A kernel as the driver is to load it."""
+
+    name: str
+    image: bytes
+    jit_options: tuple[tuple[int, int], ...] = ()
+    carve_out: int | None = None
+
+
+class Open(Struct, frozen=True, kw_only=True, tag=True):
+    folder: str
+    device: int
+    probes: bytes
+    spans: tuple[tuple[int, int], ...]
+    """The start and end of each range of addresses that a sample may need."""
+
+
+class Load(Struct, frozen=True, kw_only=True, tag=True):
+    key: int
+    program: Program
+
+
+class UnloadAll(Struct, frozen=True, tag=True):
+    pass
+
+
+class Stage(Struct, frozen=True, kw_only=True, tag=True):
+    """Put the GPU's memory as it was before this launch."""
+
+    sample: Sample
+
+
+class Run(Struct, frozen=True, kw_only=True, tag=True):
+    key: int
+    fetch: bool
+    """Also send the chunks that differ from what the program computed."""
+
+
+class Time(Struct, frozen=True, kw_only=True, tag=True):
+    keys: tuple[int, ...]
+    cold: bool
+
+
+Request = Open | Load | UnloadAll | Stage | Run | Time
+
+
+class Difference(Struct, frozen=True, kw_only=True):
+    """A chunk that a replay left otherwise than the program did."""
+
+    region: int
+    chunk: int
+    digest: str
+    content: bytes | None = None
+
+
+class Reply(Struct, frozen=True, kw_only=True):
+    microseconds: tuple[float, ...] = ()
+    differences: tuple[Difference, ...] = ()
+    failure: str | None = None
+    """After one, the worker ends: a fault leaves its context unusable."""
+    address_taken: bool = False

@@ -1,0 +1,132 @@
+"""Replaying recorded launches through a worker process, which is started again when it is lost."""
+
+import socket
+import subprocess
+import sys
+import tempfile
+from collections.abc import Iterable, Sequence
+from multiprocessing.connection import Connection
+from pathlib import Path
+from typing import Self
+
+import msgspec
+
+from regwise.device import protocol
+from regwise.device.protocol import Program, Reply
+from regwise.model.recording import Sample
+
+_STARTS = 8
+_SECONDS_TO_PREPARE = 600
+
+
+class ReplayError(Exception):
+    """A launch faulted, hung or could not be made. The next one gets a fresh worker."""
+
+
+class Replayer:
+    def __init__(self, folder: Path, samples: Iterable[Sample], device: int, probes: bytes) -> None:
+        spans = {
+            (region.address, region.address + region.size)
+            for sample in samples
+            for region in sample.snapshot.regions
+            if region.kind != "global"
+        }
+        self._opening = protocol.Open(
+            folder=str(folder), device=device, probes=probes, spans=tuple(spans)
+        )
+        self._programs: list[Program] = []
+        self._worker: _Worker | None = None
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        if self._worker:
+            self._worker.stop()
+
+    def add(self, program: Program) -> int:
+        """The key by which to run it. It is loaded when it is first needed."""
+        self._programs.append(program)
+        return len(self._programs) - 1
+
+    def forget_programs(self) -> None:
+        self._programs.clear()
+        if self._worker and self._worker.alive:
+            self._worker.loaded.clear()
+            self._worker.ask(protocol.UnloadAll(), _SECONDS_TO_PREPARE)
+
+    def run(self, key: int, sample: Sample, seconds: float, *, fetch: bool = False) -> Reply:
+        """Launch once, and tell where memory then differs from what the program computed."""
+        return self._ready([key], sample).ask(protocol.Run(key=key, fetch=fetch), seconds)
+
+    def time(
+        self, keys: Sequence[int], sample: Sample, seconds: float, *, cold: bool
+    ) -> tuple[float, ...]:
+        """The microseconds of one launch for each key, in order, each from the recorded state."""
+        request = protocol.Time(keys=tuple(keys), cold=cold)
+        return self._ready(keys, sample).ask(request, seconds).microseconds
+
+    def _ready(self, keys: Iterable[int], sample: Sample) -> "_Worker":
+        if not (self._worker and self._worker.alive):
+            self._worker = self._start()
+        worker = self._worker
+        for key in set(keys) - worker.loaded:
+            worker.ask(protocol.Load(key=key, program=self._programs[key]), _SECONDS_TO_PREPARE)
+            worker.loaded.add(key)
+        if worker.staged != sample.file:
+            worker.ask(protocol.Stage(sample=sample), _SECONDS_TO_PREPARE)
+            worker.staged = sample.file
+        return worker
+
+    def _start(self) -> "_Worker":
+        for _ in range(_STARTS):
+            self._worker = _Worker()
+            if not self._worker.ask(self._opening, _SECONDS_TO_PREPARE).address_taken:
+                return self._worker
+        raise ReplayError(f"the recorded addresses were in use in {_STARTS} fresh processes")
+
+
+class _Worker:
+    def __init__(self) -> None:
+        self.alive = True
+        self.loaded: set[int] = set()
+        self.staged: str | None = None
+        self._errors = tempfile.TemporaryFile("w+", errors="replace")  # noqa: SIM115
+        ours, theirs = socket.socketpair()
+        with theirs:
+            # -P keeps the user's folder off the import path; a session of its own keeps Ctrl-C for
+            # regwise to handle; what kernels print is dropped.
+            self._process = subprocess.Popen(
+                [sys.executable, "-P", "-m", "regwise.device.worker", str(theirs.fileno())],
+                pass_fds=[theirs.fileno()],
+                stdin=subprocess.DEVNULL,
+                stdout=subprocess.DEVNULL,
+                stderr=self._errors,
+                start_new_session=True,
+            )
+        self._connection = Connection(ours.detach())
+
+    def ask(self, request: protocol.Request, seconds: float) -> Reply:
+        try:
+            self._connection.send_bytes(msgspec.msgpack.encode(request))
+            if self._connection.poll(seconds):
+                reply = msgspec.msgpack.decode(self._connection.recv_bytes(), type=Reply)
+            else:
+                reply = Reply(failure=f"it was still running after {seconds:.0f} s")
+        except (EOFError, ConnectionError):
+            status = self._process.wait()
+            self._errors.seek(0)
+            last_words = "".join(self._errors.read().splitlines()[-1:])
+            reply = Reply(failure=f"the worker ended with status {status} {last_words}".strip())
+        if reply.failure:
+            self.stop()
+            if not reply.address_taken:
+                raise ReplayError(reply.failure)
+        return reply
+
+    def stop(self) -> None:
+        self.alive = False
+        self._process.kill()
+        self._process.wait()
+        self._connection.close()
+        self._errors.close()

@@ -1,0 +1,100 @@
+"""A recorded kernel as a `Kernel`: the cubin and PTX that the driver would choose for its GPU."""
+
+import functools
+import re
+import shlex
+from pathlib import Path
+
+from regwise.binary import fatbin
+from regwise.binary.cubin import Cubin
+from regwise.model.kernel import Kernel
+from regwise.model.recording import Code
+from regwise.toolchain.demangle import demangle
+from regwise.toolchain.ptxas import make_recipe
+
+# CUjit_option values, as ptxas spells them.
+_JIT_VALUES = {0: "--maxrregcount", 7: "--opt-level", 31: "--minnctapersm", 32: "--maxntid"}
+_JIT_SWITCHES = {11: "--device-debug", 13: "--generate-line-info"}
+
+
+def read_image(folder: Path, digest: str) -> bytes:
+    return (folder / "code" / digest).read_bytes()
+
+
+def recorded_kernel(folder: Path, name: str, code: Code, gpu_arch: str) -> Kernel:
+    """`cubin` is None if the driver compiled the PTX; `ptx` is None if the program has none."""
+    cubin, ptx, ptx_options = _unpack(folder, code, gpu_arch)
+    arch, options, notes = gpu_arch, [*ptx_options, *_jit_options(code)], []
+    if cubin and not code.linked_ptx:
+        arch, options = cubin.arch, list(cubin.ptxas_options or ptx_options)
+    elif ptx and (target := re.search(r"\.target\s+(sm_\d+[af])", ptx)):
+        arch = target[1]
+    recipe = make_recipe(arch, options) if ptx else None
+    if "--compile-only" in (recipe.options if recipe else ()) or (cubin and "-c" in options):
+        ptx = recipe = None
+        notes.append("it was linked from relocatable code, which cannot be rebuilt alone")
+    elif recipe is None:
+        number = arch.removeprefix("sm_")
+        notes.append(
+            f"its binary has no PTX; build with -gencode arch=compute_{number},"
+            f"code=[sm_{number},compute_{number}], or -arch={arch}"
+        )
+    elif cubin is None:
+        notes.append(
+            f"the driver compiled it from PTX; for regwise-launch, build with -arch={arch} "
+            "and tune that program"
+        )
+    elif not recipe.ptxas_version.startswith(cubin.ptxas_version or ""):
+        notes.append(
+            f"it was built with ptxas {cubin.ptxas_version}, but is tuned with "
+            f"{recipe.ptxas_version}; set CUDA_HOME to the toolkit of its build"
+        )
+    return Kernel(
+        name=name,
+        demangled=demangle(name),
+        arch=gpu_arch,
+        cubin=cubin.data if cubin else None,
+        ptx=ptx,
+        recipe=recipe,
+        notes=tuple(notes),
+    )
+
+
+@functools.lru_cache(maxsize=8)
+def _unpack(folder: Path, code: Code, gpu_arch: str) -> tuple[Cubin | None, str | None, list[str]]:
+    image = read_image(folder, code.image)
+    if image.startswith(b"\x7fELF"):
+        cubin = Cubin(image)
+        if code.linked_ptx:
+            return cubin, read_image(folder, code.linked_ptx).decode(errors="replace"), []
+        return cubin, cubin.embedded_ptx[0] if len(cubin.embedded_ptx) == 1 else None, []
+    if not image.startswith(fatbin.MAGIC):
+        return None, image.decode(errors="replace"), []
+    members = sorted(fatbin.read_fatbin(image), key=lambda member: _rank(member.arch), reverse=True)
+    binary = next((m for m in members if m.kind == "cubin" and _runs_on(m, gpu_arch)), None)
+    limit = binary.arch if binary else gpu_arch
+    text = next((m for m in members if m.kind == "ptx" and _runs_on(m, limit)), None)
+    return (
+        Cubin(binary.content()) if binary else None,
+        text.content().decode(errors="replace") if text else None,
+        shlex.split(text.options or "") if text else [],
+    )
+
+
+def _rank(arch: str) -> tuple[int, str]:
+    number = arch.removeprefix("sm_").rstrip("af")
+    return int(number), arch.removeprefix(f"sm_{number}")
+
+
+def _runs_on(member: fatbin.Member, arch: str) -> bool:
+    (own, suffix), (other, _) = _rank(member.arch), _rank(arch)
+    if suffix == "a":
+        return own == other
+    return own <= other and (own // 10 == other // 10 or (member.kind == "ptx" and not suffix))
+
+
+def _jit_options(code: Code) -> list[str]:
+    values = [f"{_JIT_VALUES[key]}={n}" for key, n in code.jit_options if key in _JIT_VALUES]
+    return values + [
+        _JIT_SWITCHES[key] for key, n in code.jit_options if key in _JIT_SWITCHES and n
+    ]

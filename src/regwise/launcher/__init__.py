@@ -1,0 +1,1 @@
+"""`regwise-launch nvcc …`: a compiler launcher that applies the plans of regwise.toml."""

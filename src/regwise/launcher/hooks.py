@@ -1,0 +1,58 @@
+"""What the shims run, in place of ptxas or fatbinary, once a plan may match."""
+
+import os
+import sys
+from pathlib import Path
+
+import msgspec
+
+from regwise.delivery.assembly import assemble_with_plans
+from regwise.delivery.carve_outs import set_carve_outs
+from regwise.model.errors import RegwiseError
+from regwise.storage.plans import read_plans
+from regwise.toolchain.demangle import short_name
+from regwise.toolchain.ptxas import split_options
+
+_CARVE_OUTS = ".carve-outs"
+
+
+def _say(message: str) -> None:
+    print(f"regwise-launch: {message}", file=sys.stderr, flush=True)
+
+
+def _instead_of_ptxas(arguments: list[str]) -> None:
+    try:
+        plans = read_plans(Path(os.environ["REGWISE_PLAN"]))
+    except RegwiseError as error:
+        _say(f"error: {error}")
+        sys.exit(2)
+    # The toolkit is that of the nvcc being launched, whichever regwise would otherwise choose.
+    os.environ["CUDA_HOME"] = str(Path(os.environ["_HERE_"]).parent)
+    applied = assemble_with_plans(arguments, plans, os.environ["REGWISE_TARGETS"].split(), _say)
+    if not applied:
+        os.execvp("ptxas", ["ptxas", *arguments])
+    carve_outs = {name: p.carve_out for name, p in applied.items() if p.carve_out is not None}
+    # With -cubin there is no host code, and no fatbinary step to take the note away.
+    if carve_outs and os.environ.get("REGWISE_HOST_CODE"):
+        note = Path(f"{split_options(arguments).output}{_CARVE_OUTS}")
+        note.write_bytes(msgspec.json.encode(carve_outs))
+
+
+def _instead_of_fatbinary(arguments: list[str]) -> None:
+    carve_outs: dict[str, int] = {}
+    for word in arguments:
+        note = Path(word.partition("file=")[2] + _CARVE_OUTS)
+        if "file=" in word and note.exists():
+            carve_outs |= msgspec.json.decode(note.read_bytes(), type=dict[str, int])
+            note.unlink()
+    embedded = next(word for word in arguments if word.startswith("--embedded-fatbin="))
+    for name in set_carve_outs(Path(embedded.partition("=")[2]), carve_outs):
+        _say(
+            f"warning: {short_name(name)} has no launch stub here; set its carve-out to "
+            f"{carve_outs[name]} with cudaFuncSetAttribute"
+        )
+    os.execvp("fatbinary", ["fatbinary", *arguments])
+
+
+if __name__ == "__main__":
+    {"ptxas": _instead_of_ptxas, "fatbinary": _instead_of_fatbinary}[sys.argv[1]](sys.argv[2:])

@@ -1,0 +1,62 @@
+"""A plan for building one kernel, and `regwise.toml`, which holds those that won."""
+
+from typing import Annotated
+
+from msgspec import Meta, Struct, field
+
+FORMAT = 1
+
+
+class Plan(Struct, frozen=True, kw_only=True, omit_defaults=True, forbid_unknown_fields=True):
+    """Settings that replace the kernel's own. The empty plan is the stock build."""
+
+    max_registers: Annotated[int, Meta(ge=16, le=255)] | None = None
+    max_threads: Annotated[int, Meta(ge=1, le=1024)] | None = None
+    min_blocks: Annotated[int, Meta(ge=1, le=32)] | None = None
+    shared_spilling: bool = False
+    usage_level: Annotated[int, Meta(ge=0, le=10)] | None = None
+    """ptxas's --register-usage-level, which holds for every kernel of a file."""
+    carve_out: Annotated[int, Meta(ge=0, le=100)] | None = None
+    """The percentage of L1 to prefer as shared memory. It is set by the host, at launch."""
+
+
+class Choice(Struct, frozen=True, kw_only=True, forbid_unknown_fields=True):
+    """A plan, with what it gave when it was verified and timed."""
+
+    settings: Plan
+    registers: int
+    stack_bytes: int
+    code: str
+    """The digest of the machine code."""
+    speedup: float
+
+
+class TunedKernel(
+    Struct, frozen=True, kw_only=True, omit_defaults=True, forbid_unknown_fields=True
+):
+    """The first five fields are the key: a build that differs in any of them gets no plan."""
+
+    name: str
+    ptx: str
+    """The fingerprint of the kernel's PTX and its callees'."""
+    arch: str
+    ptxas: str
+    options: tuple[str, ...]
+    gpu: str
+    recording: str
+    """Relative to the plan file."""
+    launches: int
+    microseconds: float
+    """The mean time of a launch in the recorded program."""
+    best: Choice
+    in_source: Choice | None = None
+    """The fastest plan that source code can express, if `best` is not one and it also gained."""
+
+    @property
+    def choices(self) -> tuple[Choice, ...]:
+        return (self.best, self.in_source) if self.in_source else (self.best,)
+
+
+class PlanFile(Struct, frozen=True, kw_only=True, forbid_unknown_fields=True):
+    format: int
+    kernels: tuple[TunedKernel, ...] = field(default=(), name="kernel")

@@ -1,0 +1,116 @@
+"""What `record`, `tune` and `apply` report. Their JSON is these records as they stand."""
+
+from typing import Literal
+
+from msgspec import Struct
+
+from regwise.model.plan import Plan
+from regwise.model.recording import ShapeUse
+
+
+class Outcome(Struct, frozen=True, kw_only=True):
+    """How a kernel with a plan fared in a later run of the program."""
+
+    planned_speedup: float
+    speedup: float | None
+    """The mean launch of the tuned recording over this one's; None if the launches differ."""
+
+
+class KernelProfile(Struct, frozen=True, kw_only=True):
+    name: str
+    demangled: str
+    registers: int | None
+    launches: int
+    seconds: float
+    share: float
+    shapes: tuple[ShapeUse, ...]
+    snapshots: int
+    reason: str | None
+    """Why it cannot be tuned from this recording."""
+    outcome: Outcome | None
+
+
+class Profile(Struct, frozen=True, kw_only=True):
+    schema: int = 1
+    recording: str
+    size_bytes: int
+    exit_status: int | None
+    gpu_seconds: float
+    kernels: tuple[KernelProfile, ...]
+    notes: tuple[str, ...]
+
+
+class Build(Struct, frozen=True, kw_only=True):
+    registers: int
+    stack_bytes: int
+    shared_bytes: int
+    blocks: int
+    """Resident on one multiprocessor, at the launch shape that took most time."""
+    largest_block: int
+    microseconds: float | None = None
+    """The mean replayed launch."""
+
+
+class Speedup(Struct, frozen=True, kw_only=True):
+    value: float
+    low: float
+    high: float
+    """The 95% interval."""
+    warm: float
+    cold: float
+    noise: float
+    """The furthest from 1 that the interval of the original against itself reached."""
+
+
+class Trial(Struct, frozen=True, kw_only=True):
+    plan: Plan
+    registers: int | None = None
+    speedup: float | None = None
+    """From the race, so neither confirmed nor free of the winner's luck."""
+    rejected: str | None = None
+
+
+class Verdict(Struct, frozen=True, kw_only=True):
+    name: str
+    demangled: str
+    share: float
+    result: Literal["faster", "no gain", "not tuned"]
+    reason: str | None = None
+    before: Build | None = None
+    after: Build | None = None
+    plan: Plan | None = None
+    speedup: Speedup | None = None
+    verification: str | None = None
+    notes: tuple[str, ...] = ()
+    trials: tuple[Trial, ...] = ()
+    seconds: float = 0.0
+
+
+class Tuning(Struct, frozen=True, kw_only=True):
+    schema: int = 1
+    recording: str
+    gpu: str
+    arch: str
+    kernels: tuple[Verdict, ...]
+    gpu_seconds: float
+    gpu_seconds_after: float
+    """A prediction: each kernel's recorded time over its speed-up."""
+    plan_file: str | None
+    notes: tuple[str, ...]
+
+
+class Change(Struct, frozen=True, kw_only=True):
+    name: str
+    demangled: str
+    patched: bool
+    file: str | None = None
+    speedup: float | None = None
+    reason: str
+    """What vouches for the patch, or why there is none."""
+
+
+class Patch(Struct, frozen=True, kw_only=True):
+    schema: int = 1
+    diff: str
+    written: bool
+    kernels: tuple[Change, ...]

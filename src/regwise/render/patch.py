@@ -1,0 +1,20 @@
+"""The result of `apply`: the diff alone on standard output, and what it rests on beside it."""
+
+import sys
+
+from regwise.model.verdict import Patch
+from regwise.render.console import stderr
+
+
+def print_patch(patch: Patch) -> None:
+    sys.stdout.buffer.write(patch.diff.encode(errors="surrogateescape"))
+    sys.stdout.buffer.flush()
+    for change in patch.kernels:
+        state = f"{change.speedup:.2f}×" if change.patched else "not patched"
+        stderr.print(f"{change.demangled}: {state}: {change.reason}")
+    if patch.written:
+        files = dict.fromkeys(change.file for change in patch.kernels if change.file)
+        stderr.print(f"wrote {', '.join(files)}")
+        stderr.print("next: rebuild, and see the gain with `regwise record -- YOUR_PROGRAM`")
+    elif patch.diff:
+        stderr.print("next: add --write to make these changes")

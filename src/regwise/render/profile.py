@@ -1,0 +1,66 @@
+"""The summary of a recording. It goes to standard error: standard output is the program's."""
+
+import shlex
+
+from regwise.model.recording import Dimensions
+from regwise.model.verdict import KernelProfile, Outcome, Profile
+from regwise.render.console import stderr
+from regwise.render.tables import columns
+from regwise.render.units import duration, size
+
+_SHARE_LISTED = 0.02
+_ROWS = 12
+
+
+def print_profile(profile: Profile) -> None:
+    for note in profile.notes:
+        stderr.print(f"note: {note}")
+    if not profile.kernels:
+        stderr.print("regwise: the program launched no kernel")
+        return
+    shown = [
+        kernel
+        for rank, kernel in enumerate(profile.kernels)
+        if rank < _ROWS or kernel.snapshots or kernel.outcome or kernel.share >= _SHARE_LISTED
+    ]
+    stderr.print(
+        f"\nrecorded {duration(profile.gpu_seconds)} of GPU time into {profile.recording} "
+        f"({size(profile.size_bytes)}; it holds the program's data, so only you can read it)\n"
+    )
+    headings = ("share", "launches", "mean", "registers", "block", "snapshots", "kernel")
+    stderr.print(columns(headings, map(_row, shown), right_aligned=6))
+    if hidden := len(profile.kernels) - len(shown):
+        stderr.print(f"and {hidden} more, which --json lists")
+    remarks = [
+        f"{kernel.demangled}: cannot be tuned: {kernel.reason}"
+        for kernel in shown
+        if kernel.reason and kernel.share >= _SHARE_LISTED
+    ] + [f"{kernel.demangled}: {_outcome(kernel.outcome)}" for kernel in shown if kernel.outcome]
+    if remarks:
+        stderr.print("", *remarks, sep="\n")
+    if any(kernel.snapshots for kernel in shown) and not any(kernel.outcome for kernel in shown):
+        stderr.print(f"\nnext: regwise tune {shlex.quote(profile.recording)}")
+
+
+def _row(kernel: KernelProfile) -> tuple[str, ...]:
+    blocks = list(dict.fromkeys(use.shape.block for use in kernel.shapes))
+    return (
+        f"{kernel.share:.1%}",
+        f"{kernel.launches:,}",
+        duration(kernel.seconds / kernel.launches) if kernel.launches else "",
+        str(kernel.registers or ""),
+        _dimensions(blocks[0]) + (f" and {len(blocks) - 1} more" if len(blocks) > 1 else ""),
+        str(kernel.snapshots or ""),
+        kernel.demangled,
+    )
+
+
+def _dimensions(block: Dimensions) -> str:
+    return "×".join(map(str, block)).removesuffix("×1").removesuffix("×1")
+
+
+def _outcome(outcome: Outcome) -> str:
+    planned = f"its plan promised {outcome.planned_speedup:.2f}×"
+    if outcome.speedup is None:
+        return f"{planned}, but the tuned run had other launches, so the two do not compare"
+    return f"{outcome.speedup:.2f}× as fast as in the run that was tuned; {planned}"

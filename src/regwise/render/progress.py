@@ -1,0 +1,28 @@
+"""Progress on standard error: one changing line on a terminal, and a line a kernel in a log."""
+
+import contextlib
+from collections.abc import Callable, Iterator
+
+from rich.text import Text
+
+from regwise.render.console import stderr
+
+
+@contextlib.contextmanager
+def showing_progress() -> Iterator[Callable[[str, str], None]]:
+    """Nothing is drawn before the first call, so a program being recorded has the terminal."""
+    status = stderr.status("")
+    subjects: list[str] = []
+
+    def show(subject: str, step: str) -> None:
+        if stderr.is_terminal:
+            status.update(Text(f"{subject}: {step}", no_wrap=True, overflow="ellipsis"))
+            status.start()
+        elif subject not in subjects:
+            stderr.print(f"{subject}: {step}")
+            subjects.append(subject)
+
+    try:
+        yield show
+    finally:
+        status.stop()

@@ -1,0 +1,89 @@
+"""The verdicts of `tune`, for the terminal."""
+
+import shlex
+
+from rich.text import Text
+
+from regwise.model.plan import Plan
+from regwise.model.verdict import Build, Speedup, Tuning, Verdict
+from regwise.render.console import stdout
+from regwise.render.units import duration
+
+
+def print_tuning(tuning: Tuning) -> None:
+    stdout.print(f"\n{tuning.gpu} ({tuning.arch})")
+    for verdict in tuning.kernels:
+        _print_verdict(verdict)
+    stdout.print()
+    if tuning.plan_file:
+        times = f"{duration(tuning.gpu_seconds)} → {duration(tuning.gpu_seconds_after)}"
+        gain = tuning.gpu_seconds / tuning.gpu_seconds_after if tuning.gpu_seconds else 1
+        stdout.print(Text(f"program's GPU time  {times} predicted, {gain:.2f}×", "bold"))
+    else:
+        stdout.print("no kernel gained, so no plan was written")
+    for note in tuning.notes:
+        stdout.print(f"note: {note}")
+    if tuning.plan_file:
+        is_default = tuning.plan_file == "regwise.toml"
+        option = "" if is_default else f" --plan {shlex.quote(tuning.plan_file)}"
+        stdout.print(f"wrote {tuning.plan_file}")
+        stdout.print(
+            f"next: regwise apply{option} -- YOUR_NVCC_FLAGS, or build with regwise-launch"
+        )
+
+
+def describe_plan(plan: Plan) -> str:
+    bounds = ", ".join(str(number) for number in (plan.max_threads, plan.min_blocks) if number)
+    settings = (
+        plan.max_registers and f"at most {plan.max_registers} registers",
+        bounds and f"launch bounds ({bounds})",
+        plan.shared_spilling and "spills to shared memory",
+        plan.usage_level is not None and f"register usage level {plan.usage_level}",
+        plan.carve_out is not None and f"{plan.carve_out}% of L1 as shared memory",
+    )
+    return ", ".join(str(setting) for setting in settings if setting)
+
+
+def _print_verdict(verdict: Verdict) -> None:
+    headline = Text(verdict.result, "dim")
+    if verdict.speedup:
+        headline = Text(f"{verdict.speedup.value:.2f}× faster", "bold green")
+    share = f"   {verdict.share:.0%} of the GPU time   "
+    stdout.print(Text.assemble("\n", (verdict.demangled, "bold"), share, headline))
+    rows = []
+    if verdict.before and verdict.after and verdict.plan and verdict.speedup:
+        rows += [
+            ("before", _build(verdict.before)),
+            ("after", _build(verdict.after)),
+            ("speed-up", _speedup(verdict.speedup)),
+            ("plan", f"{describe_plan(verdict.plan)}; best of {len(verdict.trials)} variants"),
+            ("verified", str(verdict.verification)),
+        ]
+        if verdict.after.largest_block < verdict.before.largest_block:
+            limits = f"{verdict.after.largest_block} threads, not {verdict.before.largest_block}"
+            rows.append(("narrows", f"a block may now have {limits}"))
+    elif verdict.before:
+        rows += [("stays", _build(verdict.before))]
+        rows += [("tried", f"{len(verdict.trials)} variants; {verdict.reason}")]
+    else:
+        rows.append(("reason", str(verdict.reason)))
+    for label, words in (*rows, *(("note", note) for note in verdict.notes)):
+        stdout.print(f"  {label:<10}{words}")
+
+
+def _build(build: Build) -> str:
+    parts = (
+        build.microseconds and duration(build.microseconds / 1e6),
+        f"{build.registers} registers",
+        f"{build.blocks} resident block{'' if build.blocks == 1 else 's'}",
+        build.stack_bytes and f"{build.stack_bytes:,} B of stack",
+        build.shared_bytes and f"{build.shared_bytes:,} B shared",
+    )
+    return ", ".join(str(part) for part in parts if part)
+
+
+def _speedup(speedup: Speedup) -> str:
+    return (
+        f"{speedup.value:.3f}× (95%: {speedup.low:.3f} to {speedup.high:.3f}); "
+        f"cache warm {speedup.warm:.2f}×, cold {speedup.cold:.2f}×; noise {speedup.noise:.1%}"
+    )

@@ -1,0 +1,1 @@
+"""Looking for the best plan, with the measure of best passed in."""

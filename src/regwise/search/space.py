@@ -1,0 +1,106 @@
+"""Which stock settings are worth trying on a kernel, and which results its launches rule out."""
+
+from collections.abc import Iterator, Sequence
+
+from msgspec.structs import replace
+
+from regwise.binary.cubin import Resources
+from regwise.build.variants import Builder, Variant
+from regwise.hardware.architectures import DEFAULT_BLOCK_SHARED_BYTES, REGISTER_GRANULARITY
+from regwise.hardware.occupancy import largest_block, occupancy, register_steps
+from regwise.model.occupancy import Step
+from regwise.model.plan import Plan
+from regwise.model.recording import Shape
+
+# Below this part of the registers that the compiler chose, a kernel does little but spill.
+_FEWEST_REGISTERS = 0.45
+_USAGE_LEVELS = (0, 3, 8, 10)
+_CARVE_OUTS = (0, 25, 50, 100)
+
+
+class Space:
+    """`shapes` are all that the program launched, the one that took most time first."""
+
+    def __init__(
+        self,
+        builder: Builder,
+        arch: str,
+        original: Resources,
+        shapes: Sequence[Shape],
+        *,
+        sets_carve_out: bool = False,
+    ) -> None:
+        self._arch = arch
+        self._original = original
+        self._shapes = shapes
+        self._sets_carve_out = sets_carve_out
+        self._is_bounded = any(map(builder.function.directive, ("maxntid", "reqntid")))
+        self._threads = max(shape.threads for shape in shapes)
+
+    def opening(self) -> list[Plan]:
+        """Both ways to reach each occupancy step. Of plans with equal code, the first is kept."""
+        steps = self._steps(self._threads)
+        caps = [Plan(max_registers=step.registers) for step in self._steps(self._shapes[0].threads)]
+        bounds = [Plan(max_threads=self._threads, min_blocks=step.blocks) for step in steps]
+        # A cap narrows the block size least; but source cannot add one to launch bounds.
+        plans = bounds + caps if self._is_bounded else caps + bounds
+        plans.append(Plan(max_threads=self._threads))
+        # ptxas refuses shared spilling beside dynamic shared memory. Above the present step there
+        # is nothing to spill.
+        if not any(shape.shared_bytes for shape in self._shapes):
+            present = self.blocks(
+                self._original, replace(self._shapes[0], block=(self._threads, 1, 1))
+            )
+            plans += [
+                Plan(max_threads=self._threads, min_blocks=step.blocks, shared_spilling=True)
+                for step in steps
+                if step.blocks >= present
+            ]
+        return plans
+
+    def around(self, variant: Variant) -> Iterator[Plan]:
+        """Settings that matter less than the step, on top of a plan that did well."""
+        plan = variant.plan
+        yield from (replace(plan, usage_level=level) for level in _USAGE_LEVELS)
+        if not self._sets_carve_out:
+            yield from (replace(plan, carve_out=percent) for percent in _CARVE_OUTS)
+        if not plan.shared_spilling:
+            used = -(-variant.resources.registers // REGISTER_GRANULARITY) * REGISTER_GRANULARITY
+            caps = (used - n * REGISTER_GRANULARITY for n in (1, 2))
+            yield from (Plan(max_registers=cap) for cap in caps if cap >= 24)
+
+    def objection(self, variant: Variant) -> str | None:
+        """Why the program could not use this variant for every launch it made."""
+        needs = variant.resources
+        if self.largest_block(needs) < self._threads:
+            return f"it cannot launch the program's blocks of {self._threads} threads"
+        for shape in self._shapes:
+            grown = needs.shared_bytes > self._original.shared_bytes
+            if grown and needs.shared_bytes + shape.shared_bytes > DEFAULT_BLOCK_SHARED_BYTES:
+                return "it needs more shared memory than a block gets by default"
+            if shape.cooperative or shape.cluster:
+                fewer = self.blocks(needs, shape, variant.plan.carve_out)
+                if fewer < self.blocks(self._original, shape):
+                    return "a cooperative or cluster launch would have fewer resident blocks"
+        return None
+
+    def blocks(self, needs: Resources, shape: Shape, carve_out: int | None = None) -> int:
+        shared_bytes = needs.shared_bytes + shape.shared_bytes
+        return occupancy(
+            self._arch,
+            needs.registers,
+            shape.threads,
+            shared_bytes,
+            barriers=needs.barriers,
+            carve_out=carve_out,
+        ).blocks
+
+    def largest_block(self, needs: Resources) -> int:
+        by_registers = largest_block(self._arch, needs.registers)
+        return min(by_registers, needs.required_threads or needs.max_threads or by_registers)
+
+    def _steps(self, threads: int) -> list[Step]:
+        shared_bytes = self._original.shared_bytes + self._shapes[0].shared_bytes
+        steps = register_steps(self._arch, threads, shared_bytes, barriers=self._original.barriers)
+        fewest = _FEWEST_REGISTERS * self._original.registers
+        return [step for step in steps if step.registers >= fewest]

@@ -1,0 +1,54 @@
+"""Reading and updating `regwise.toml`."""
+
+import tomllib
+from collections.abc import Sequence
+from pathlib import Path
+
+import msgspec
+
+from regwise.model.errors import RegwiseError
+from regwise.model.plan import FORMAT, PlanFile, TunedKernel
+from regwise.storage.atomic import write_atomically
+
+_HEADING = (
+    "# Plans that `regwise tune` verified and timed, for `regwise apply` and `regwise-launch`.\n"
+)
+
+
+def read_plans(path: Path) -> tuple[TunedKernel, ...]:
+    if not path.is_file():
+        raise RegwiseError(f"there is no plan file {path}", help="`regwise tune` writes one")
+    try:
+        document = tomllib.loads(path.read_text(encoding="utf-8-sig", errors="replace"))
+        if isinstance(version := document.get("format"), int) and version > FORMAT:
+            raise RegwiseError(
+                f"{path} has format {version}, and this regwise reads up to {FORMAT}",
+                help="upgrade regwise",
+            )
+        return msgspec.convert(document, PlanFile).kernels
+    except (tomllib.TOMLDecodeError, msgspec.ValidationError) as error:
+        raise RegwiseError(
+            f"{path} is not a valid plan file",
+            detail=str(error),
+            help="mend it, or delete it and run `regwise tune` again",
+        ) from None
+
+
+def update_plans(path: Path, winners: Sequence[TunedKernel]) -> None:
+    """Add the winners, each in place of an earlier plan for its kernel. All else stays as it is."""
+    import tomlkit
+
+    if path.exists():
+        read_plans(path)
+        document = tomlkit.parse(path.read_text(encoding="utf-8-sig", errors="replace"))
+    else:
+        document = tomlkit.parse(f"{_HEADING}format = {FORMAT}\n\n")
+    tables = document.setdefault("kernel", tomlkit.aot())
+    # Static kernels of different files may share a name, so a name can have several plans.
+    replaced = {(winner.name, winner.arch) for winner in winners}
+    for index in reversed(range(len(tables))):
+        if (tables[index]["name"], tables[index]["arch"]) in replaced:
+            del tables[index]
+    for winner in winners:
+        tables.append(tomlkit.item(msgspec.to_builtins(winner)).add(tomlkit.nl()))
+    write_atomically(path, tomlkit.dumps(document).encode())

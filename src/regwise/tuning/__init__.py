@@ -1,0 +1,1 @@
+"""Recording a program, and the verdict on each of its kernels."""

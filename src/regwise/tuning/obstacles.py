@@ -1,0 +1,54 @@
+"""Why a recorded kernel cannot be tuned, as far as can be told without replaying it."""
+
+import functools
+
+from regwise.build.variants import Builder
+from regwise.inputs.recorded_code import recorded_kernel
+from regwise.model.errors import RegwiseError
+from regwise.model.kernel import Kernel
+from regwise.model.recording import Code, RecordedKernel, Recording
+from regwise.ptx.parser import parse
+from regwise.ptx.syntax import Function, Module
+
+_TEXTURES = "it uses a texture or surface, which a recording does not hold"
+_OPCODES = dict.fromkeys(("tex", "tld4", "txq", "suld", "sust", "sured", "suq"), _TEXTURES) | {
+    "setmaxnreg": "it divides its registers among its warps with setmaxnreg",
+    "multimem": "it uses multicast memory, which a recording does not hold",
+}
+_CALLS = dict.fromkeys(
+    ("malloc", "free"), "it uses the device heap, which a recording does not hold"
+)
+
+_parse = functools.lru_cache(maxsize=4)(parse)
+
+
+class NotTunableError(Exception):
+    pass
+
+
+def prepare(recording: Recording, recorded: RecordedKernel) -> tuple[Kernel, Code, Builder]:
+    """All that tuning needs, or NotTunableError with the reason."""
+    if all(use.shape.graph for use in recorded.uses):
+        raise NotTunableError("it runs only in CUDA graphs, whose launches cannot be snapshotted")
+    if recorded.code is None or recorded.arch is None:
+        raise NotTunableError("it was loaded or launched by a call that regwise does not follow")
+    try:
+        kernel = recorded_kernel(recording.folder, recorded.name, recorded.code, recorded.arch)
+        if kernel.ptx is None or kernel.recipe is None:
+            raise NotTunableError(kernel.notes[0])
+        builder = Builder(_parse(kernel.ptx), kernel.name, kernel.recipe)
+        reason = _unsupported_use(builder.module)
+    except RegwiseError as error:
+        raise NotTunableError(str(error)) from None
+    if not reason and not recorded.samples:
+        reason = "; ".join(recorded.obstacles) or "no launch of it was snapshotted"
+    if reason:
+        raise NotTunableError(reason)
+    return kernel, recorded.code, builder
+
+
+def _unsupported_use(module: Module) -> str | None:
+    external = (item.name for item in module.items if isinstance(item, Function) and not item.body)
+    opcodes = (i.opcode for function in module.functions for i in function.instructions)
+    reasons = [*map(_CALLS.get, external), *map(_OPCODES.get, set(opcodes))]
+    return min(filter(None, reasons), default=None)

@@ -1,0 +1,97 @@
+"""`record`: run a program under the recorder, keep what is worth keeping, and sum it up."""
+
+import os
+from collections.abc import Sequence
+from pathlib import Path
+
+from regwise.device.recorder import keep_only, run_recorded
+from regwise.inputs.recording import open_recording
+from regwise.inputs.selection import matches
+from regwise.model.errors import RegwiseError
+from regwise.model.plan import TunedKernel
+from regwise.model.recording import RecordedKernel, Recording
+from regwise.model.verdict import KernelProfile, Outcome, Profile
+from regwise.ptx.fingerprint import stable_name
+from regwise.storage.plans import read_plans
+from regwise.toolchain.demangle import short_name
+from regwise.tuning.obstacles import NotTunableError, prepare
+
+SHARE_THAT_MATTERS = 0.02
+
+
+def record(
+    command: Sequence[str | os.PathLike[str]],
+    *,
+    output: str | os.PathLike[str] = "regwise-recording",
+    kernel: str | None = None,
+    size_limit: float = 16,
+    plan: str | os.PathLike[str] = "regwise.toml",
+    quiet: bool = False,
+) -> Profile:
+    """Run `command` unchanged, and record its kernels into the folder `output`.
+
+    `kernel` is a glob that chooses which to snapshot; without it, those with 2% of the GPU time
+    are kept. `size_limit` is in GiB. Kernels that have a plan in `plan`, if that file exists, are
+    compared with the run that was tuned. `quiet` sends the program's output to standard error.
+    """
+    if not 0 <= size_limit < 2**30:
+        raise RegwiseError(f"the size limit cannot be {size_limit} GiB", help="give 0 or more")
+    plans = read_plans(Path(plan)) if Path(plan).exists() else ()
+    words, folder = [os.fspath(word) for word in command], Path(output)
+    run_recorded(words, folder, size_limit=int(size_limit * 2**30), kernel=kernel, quiet=quiet)
+    recording = open_recording(folder)
+    reasons = [_reason(recording, recorded, kernel) for recorded in recording.kernels]
+    kept = [k for k, reason in zip(recording.kernels, reasons, strict=True) if reason is None]
+    keep_only(recording, (sample for recorded in kept for sample in recorded.samples))
+    return Profile(
+        recording=str(folder),
+        size_bytes=sum(path.stat().st_size for path in folder.rglob("*") if path.is_file()),
+        exit_status=recording.manifest.exit_status,
+        gpu_seconds=recording.nanoseconds / 1e9,
+        kernels=tuple(
+            KernelProfile(
+                name=recorded.name,
+                demangled=short_name(recorded.name),
+                registers=recorded.registers,
+                launches=recorded.launches,
+                seconds=recorded.nanoseconds / 1e9,
+                share=recording.share(recorded),
+                shapes=recorded.uses,
+                snapshots=0 if reason else len(recorded.samples),
+                reason=reason,
+                outcome=outcome(recorded, plans),
+            )
+            for recorded, reason in zip(recording.kernels, reasons, strict=True)
+        ),
+        notes=recording.problems,
+    )
+
+
+def matters(recording: Recording, recorded: RecordedKernel) -> bool:
+    """A program that was killed at once may have left snapshots, but no times."""
+    return not recording.nanoseconds or recording.share(recorded) >= SHARE_THAT_MATTERS
+
+
+def outcome(recorded: RecordedKernel, plans: Sequence[TunedKernel]) -> Outcome | None:
+    name = stable_name(recorded.name)
+    tuned = next((t for t in plans if t.name == name and t.gpu == recorded.gpu), None)
+    if tuned is None:
+        return None
+    comparable = recorded.launches == tuned.launches and recorded.nanoseconds
+    microseconds = recorded.nanoseconds / max(recorded.launches, 1) / 1000
+    return Outcome(
+        planned_speedup=tuned.best.speedup,
+        speedup=tuned.microseconds / microseconds if comparable else None,
+    )
+
+
+def _reason(recording: Recording, recorded: RecordedKernel, pattern: str | None) -> str | None:
+    if pattern and not matches(pattern, recorded.name):
+        return "it does not match -k"
+    if not pattern and not matters(recording, recorded):
+        return f"it has under {SHARE_THAT_MATTERS:.0%} of the GPU time; name it with -k"
+    try:
+        prepare(recording, recorded)
+    except NotTunableError as error:
+        return str(error)
+    return None

@@ -1,0 +1,192 @@
+"""`tune`: every kernel of a program that matters, and what their gains add up to."""
+
+import contextlib
+import functools
+import os
+import signal
+from collections.abc import Callable, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
+
+from msgspec.structs import replace
+
+from regwise.device.native_code import probes_cubin
+from regwise.device.recorder import program_stamp
+from regwise.device.replayer import Replayer
+from regwise.hardware.gpus import Gpu, local_gpus, require_gpu
+from regwise.inputs.recording import open_recording, read_manifest
+from regwise.inputs.selection import select
+from regwise.model.errors import RegwiseError
+from regwise.model.recording import RecordedKernel, Recording
+from regwise.model.verdict import Tuning
+from regwise.storage.plans import read_plans, update_plans
+from regwise.toolchain.demangle import short_name
+from regwise.toolchain.tools import find_tool
+from regwise.tuning.checkpoint import Checkpoint
+from regwise.tuning.kernel import KernelTuner, Result
+from regwise.tuning.record import SHARE_THAT_MATTERS, matters, record
+
+
+def tune(
+    target: str | os.PathLike[str] | Sequence[str | os.PathLike[str]],
+    *,
+    output: str | os.PathLike[str] = "regwise.toml",
+    recording: str | os.PathLike[str] = "regwise-recording",
+    kernel: str | None = None,
+    budget: float = 10,
+    tolerance: float | None = None,
+    size_limit: float = 16,
+    quiet: bool = False,
+    progress: Callable[[str, str], None] = lambda kernel, step: None,
+) -> Tuning:
+    """Tune a recording's folder, or a command given as a list, and add the winners to `output`.
+
+    A command is first recorded into `recording`, with `kernel`, `size_limit` and `quiet` as for
+    `record`. `budget` is the seconds to aim at for each kernel. `tolerance` is the relative error
+    allowed to kernels with floating-point atomics. An interrupted call resumes when made again.
+    """
+    plan_file = Path(output)
+    _check_options(plan_file, budget, tolerance)
+
+    def checkpoint_for(folder: Path) -> Checkpoint:
+        return Checkpoint(read_manifest(folder).id, find_tool("ptxas"), kernel, budget, tolerance)
+
+    if isinstance(target, str | os.PathLike):
+        folder = Path(target)
+    else:
+        folder, command = Path(recording), [os.fspath(word) for word in target]
+        if not (_holds_run_of(folder, command) and checkpoint_for(folder).is_unfinished):
+            profile = record(
+                command,
+                output=folder,
+                kernel=kernel,
+                size_limit=size_limit,
+                plan=output,
+                quiet=quiet,
+            )
+            if profile.exit_status == -signal.SIGINT:
+                raise KeyboardInterrupt
+    opened = open_recording(folder)
+    chosen = _choose(opened, kernel)
+    gpu = gpu_for(chosen)
+    checkpoint = checkpoint_for(folder)
+    results = _tune_each(opened, chosen, gpu, checkpoint, budget, tolerance, progress)
+    seen_from_plan = os.path.relpath(folder.resolve(), plan_file.resolve().parent)
+    winners = [replace(r.winner, recording=seen_from_plan) for r in results if r.winner]
+    if winners:
+        update_plans(plan_file, winners)
+    checkpoint.finish()
+    verdicts = tuple(result.verdict for result in results)
+    saved = sum(v.share * (1 - 1 / v.speedup.value) for v in verdicts if v.speedup)
+    return Tuning(
+        recording=str(folder),
+        gpu=gpu.name,
+        arch=gpu.arch,
+        kernels=verdicts,
+        gpu_seconds=opened.nanoseconds / 1e9,
+        gpu_seconds_after=opened.nanoseconds / 1e9 * (1 - saved),
+        plan_file=str(plan_file) if winners else None,
+        notes=tuple(_notes(opened, chosen, gpu, kernel)),
+    )
+
+
+def gpu_for(kernels: Sequence[RecordedKernel]) -> Gpu:
+    """A local GPU that runs the same machine code as the recording's."""
+    first = require_gpu()
+    arch = next((kernel.arch for kernel in kernels if kernel.arch), first.arch)
+    gpu = next((gpu for gpu in local_gpus() if gpu.arch == arch), None)
+    if gpu is None:
+        raise RegwiseError(
+            f"the recording is of an {arch} GPU, and this one is {first.arch}",
+            help="record the program on this machine",
+        )
+    return gpu
+
+
+def _check_options(plan_file: Path, budget: float, tolerance: float | None) -> None:
+    """All that could waste the run is refused before it."""
+    if not 0 < budget < float("inf"):
+        raise RegwiseError(f"the budget cannot be {budget} s", help="give a positive number")
+    if tolerance is not None and not 0 < tolerance < 1:
+        raise RegwiseError(f"the tolerance cannot be {tolerance}", help="give one such as 1e-6")
+    if plan_file.exists():
+        read_plans(plan_file)
+    if not os.access(plan_file.resolve().parent, os.W_OK):
+        raise RegwiseError(f"{plan_file} cannot be written", help="choose another place with -o")
+
+
+def _holds_run_of(folder: Path, command: list[str]) -> bool:
+    stamp = program_stamp(command)
+    with contextlib.suppress(RegwiseError):
+        manifest = read_manifest(folder)
+        return (manifest.command, manifest.program_stamp) == (tuple(command), stamp)
+    return False
+
+
+def _choose(recording: Recording, pattern: str | None) -> list[RecordedKernel]:
+    if not recording.kernels:
+        status = recording.manifest.exit_status
+        raise RegwiseError(
+            "the program launched no kernel"
+            + (f", and ended with status {status}" if status else ""),
+            detail="\n".join(recording.problems) or None,
+            help="check that it runs on the GPU by itself",
+        )
+    if pattern is None:
+        return [kernel for kernel in recording.kernels if matters(recording, kernel)]
+    names = select(pattern, [kernel.name for kernel in recording.kernels], "the recording")
+    return [kernel for kernel in recording.kernels if kernel.name in names]
+
+
+def _tune_each(
+    recording: Recording,
+    chosen: list[RecordedKernel],
+    gpu: Gpu,
+    checkpoint: Checkpoint,
+    budget: float,
+    tolerance: float | None,
+    progress: Callable[[str, str], None],
+) -> list[Result]:
+    checkpoint.save()
+    samples = [sample for kernel in chosen for sample in kernel.samples]
+    executor = ThreadPoolExecutor(len(os.sched_getaffinity(0)))
+    with Replayer(recording.folder, samples, gpu.ordinal, probes_cubin(gpu.arch)) as replayer:
+        tuner = KernelTuner(
+            recording=recording,
+            replayer=replayer,
+            executor=executor,
+            gpu=gpu.name,
+            budget=budget,
+            tolerance=tolerance,
+        )
+        try:
+            for number, kernel in enumerate(chosen, start=1):
+                label = f"[{number}/{len(chosen)}] {short_name(kernel.name)}"
+                if number <= len(checkpoint.results):
+                    progress(label, "done by the interrupted run")
+                else:
+                    checkpoint.results.append(
+                        tuner.tune(kernel, functools.partial(progress, label))
+                    )
+                    checkpoint.save()
+        finally:
+            executor.shutdown(cancel_futures=True)
+    return checkpoint.results
+
+
+def _notes(
+    recording: Recording, chosen: list[RecordedKernel], gpu: Gpu, pattern: str | None
+) -> list[str]:
+    notes = list(recording.problems)
+    if (status := recording.manifest.exit_status) != 0:
+        ending = "did not finish" if status is None else f"ended with status {status}"
+        notes.append(f"the program {ending}, so later launches may have had other shapes")
+    if others := {kernel.gpu for kernel in chosen} - {gpu.name, None}:
+        notes.append(f"shares of time are those of the recording's {others.pop()}")
+    if pattern is None and (left := len(recording.kernels) - len(chosen)):
+        share = 1 - sum(map(recording.share, chosen))
+        notes.append(
+            f"left alone: {left} with under {SHARE_THAT_MATTERS:.0%} of the GPU time each, "
+            f"{share:.0%} together"
+        )
+    return notes
