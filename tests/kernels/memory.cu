@@ -21,7 +21,7 @@ extern "C" __global__ void add(const float *a, const float *b, float *out) {
     out[i] = a[i] + b[i];
 }
 
-extern "C" __global__ void __launch_bounds__(1024, 2) spilling(float *data, int steps) {
+extern "C" __global__ void __maxnreg__(32) spilling(float *data, int steps) {
     data[threadIdx.x] = churn<48>(data, steps);
 }
 

@@ -2,7 +2,7 @@
 
 import re
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from typing import NamedTuple
 
 from msgspec.structs import replace
@@ -14,6 +14,7 @@ from regwise.model.report import Place, Spills, Traffic, TrafficKind
 from regwise.sass.program import Program, Step
 
 _STACK_POINTER = 1
+_BUILTIN_PREFIX = "__cuda_"
 _STACK_SLOT = re.compile(r"\[R1(?:\+(-?0x[0-9a-f]+))?\]")
 
 
@@ -30,10 +31,19 @@ def spills_without_listing(routines: Sequence[Routine]) -> Spills:
         if any(next(local_transfers(routine.code), None) for routine in routines):
             return Spills(shared_store_bytes=0, shared_load_bytes=0)
         return _totals([])
-    totals = _totals([transfer for routine in routines for transfer in routine.spills or ()])
+    totals = _totals(
+        (_kind_of_spill(transfer, routine.function_at(transfer.offset)), transfer)
+        for routine in routines
+        for transfer in routine.spills or ()
+    )
     if any(_may_save(routine, is_kernel=routine is routines[0]) for routine in routines):
         return replace(totals, store_bytes=None, load_bytes=None)
     return totals
+
+
+def may_hide_recursion(kernel: Routine) -> bool:
+    """ptxas 13.0 states a fixed stack for a whole program that recurses. Recursion needs saves."""
+    return _may_save(kernel, is_kernel=True)
 
 
 def find_accesses(program: Program, routines: Sequence[Routine]) -> list[Access] | None:
@@ -44,22 +54,23 @@ def find_accesses(program: Program, routines: Sequence[Routine]) -> list[Access]
         return None
     accesses = []
     for step in program.steps() if marked or local else ():
-        key = step.body.function.section, step.instruction.offset
+        function = step.body.function
+        key = function.section, step.instruction.offset
         if transfer := marked.get(key):
-            accesses.append(
-                Access(step, transfer, "shared-spill" if transfer.is_shared else "spill")
-            )
+            accesses.append(Access(step, transfer, _kind_of_spill(transfer, function.name)))
         elif transfer := local.get(key):
-            is_save = transfer.offset in step.body.saves.offsets
-            accesses.append(Access(step, transfer, "save" if is_save else "other"))
+            kind: TrafficKind = "other"
+            if transfer.offset in step.body.saves.offsets:
+                kind = "builtin-spill" if function.name.startswith(_BUILTIN_PREFIX) else "save"
+            accesses.append(Access(step, transfer, kind))
     return accesses
 
 
 def spills_of(accesses: Sequence[Access], program: Program) -> Spills:
-    totals = _totals([access.transfer for access in accesses if access.kind != "other"])
+    totals = _totals((access.kind, access.transfer) for access in accesses)
     if any(body.has_frame for body in program.bodies.values()):
         return totals
-    spills = [access for access in accesses if access.kind == "spill"]
+    spills = [access for access in accesses if access.kind in ("spill", "builtin-spill")]
     slots = [_STACK_SLOT.search(",".join(a.step.instruction.operands)) for a in spills]
     if not all(slots):
         return totals
@@ -84,21 +95,25 @@ def traffic_by_place(accesses: Sequence[Access], places: Places) -> tuple[Traffi
     )
 
 
-def _totals(transfers: Sequence[Transfer]) -> Spills:
-    sizes: Counter[tuple[bool, bool]] = Counter()
-    for transfer in transfers:
-        sizes[transfer.is_shared, transfer.is_store] += transfer.size
+def _kind_of_spill(transfer: Transfer, function: str) -> TrafficKind:
+    if transfer.is_shared:
+        return "shared-spill"
+    return "builtin-spill" if function.startswith(_BUILTIN_PREFIX) else "spill"
+
+
+def _totals(transfers: Iterable[tuple[TrafficKind, Transfer]]) -> Spills:
+    stores: Counter[TrafficKind] = Counter()
+    loads: Counter[TrafficKind] = Counter()
+    for kind, transfer in transfers:
+        (stores if transfer.is_store else loads)[kind] += transfer.size
     return Spills(
-        store_bytes=sizes[False, True],
-        load_bytes=sizes[False, False],
-        shared_store_bytes=sizes[True, True],
-        shared_load_bytes=sizes[True, False],
+        store_bytes=stores["spill"] + stores["save"],
+        load_bytes=loads["spill"] + loads["save"],
+        shared_store_bytes=stores["shared-spill"],
+        shared_load_bytes=loads["shared-spill"],
+        builtin_store_bytes=stores["builtin-spill"],
+        builtin_load_bytes=loads["builtin-spill"],
     )
-
-
-def may_hide_recursion(kernel: Routine) -> bool:
-    """ptxas 13.0 states a fixed stack for a whole program that recurses. Recursion needs saves."""
-    return _may_save(kernel, is_kernel=True)
 
 
 def _may_save(routine: Routine, *, is_kernel: bool) -> bool:

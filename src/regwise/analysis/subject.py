@@ -79,7 +79,7 @@ class Subject:
         if not launch.dynamic_shared_bytes and _uses_dynamic_shared(program, module, resources):
             launch = replace(launch, dynamic_shared_bytes=None)
         unbounded = resources.stack_is_unbounded or program.recursive
-        is_crowded = any(a.kind in ("spill", "shared-spill") for a in accesses or ())
+        is_crowded = any(a.kind not in ("save", "other") for a in accesses or ())
         report = replace(
             self.outline,
             detailed=True,

@@ -65,6 +65,10 @@ class Routine(Struct, frozen=True, kw_only=True):
     spills: tuple[Transfer, ...] | None
     """The stores and loads marked as spills. None before ptxas 12.6, which marks none."""
 
+    def function_at(self, offset: int) -> str:
+        inner = ((start, name) for name, start in self.private_callees.items() if start <= offset)
+        return max(inner, default=(0, self.name))[1]
+
 
 class Cubin:
     def __init__(self, data: bytes) -> None:

@@ -27,7 +27,7 @@ _TRANSFERS = {
 _WIDTHS = (1, 1, 2, 2, 4, 8, 16, 16)
 
 _FORMS_WITH_A_CONSTANT = (3, 5)
-_LDCU = 0x7AC
+_LDC, _LDCU, _MOVE_IMMEDIATE = 0xB82, 0x7AC, 0x802
 
 
 class Transfer(NamedTuple):
@@ -42,7 +42,7 @@ class Transfer(NamedTuple):
 
 
 class ConstantOperand(NamedTuple):
-    """`c[bank][address]`, in the instruction at `offset`."""
+    """The address of `c[bank][address]`, in the instruction at `offset`."""
 
     offset: int
     address: int
@@ -62,11 +62,21 @@ def local_transfers(code: bytes) -> Iterator[Transfer]:
 
 
 def constant_operands(code: bytes, bank: int) -> Iterator[ConstantOperand]:
-    """Every read of `bank`, and now and then another instruction that looks like one."""
+    """Every read of `bank`, and now and then another instruction that looks like one.
+
+    The address of an outside function is read in two steps: `MOV R8, 0x18; LDC R8, c[4][R8]`.
+    """
+    moves: dict[int, ConstantOperand] = {}
     for offset, low, _ in _instructions(code):
-        if (low >> 9) & 7 in _FORMS_WITH_A_CONSTANT and (low >> 54) & 31 == bank:
-            shift = 37 if low & _OPERATION_AND_FORM == _LDCU else 38
-            yield ConstantOperand(offset, (low >> shift) & 0xFFFF, low & ~(0xFFFF << shift))
+        operation, base = low & _OPERATION_AND_FORM, (low >> 24) & 0xFF
+        if operation == _MOVE_IMMEDIATE:
+            moves[(low >> 16) & 0xFF] = ConstantOperand(offset, low >> 32, low & 0xFFFFFFFF)
+        elif operation >> 9 in _FORMS_WITH_A_CONSTANT and (low >> 54) & 31 == bank:
+            shift = 37 if operation == _LDCU else 38
+            if operation == _LDC and base in moves:
+                yield moves[base]
+            else:
+                yield ConstantOperand(offset, (low >> shift) & 0xFFFF, low & ~(0xFFFF << shift))
 
 
 def _instructions(code: bytes) -> Iterator[tuple[int, int, int]]:

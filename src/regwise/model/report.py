@@ -9,7 +9,7 @@ from msgspec import Struct
 
 from regwise.model.occupancy import Occupancy
 
-TrafficKind = Literal["spill", "shared-spill", "save", "other"]
+TrafficKind = Literal["spill", "save", "shared-spill", "builtin-spill", "other"]
 """`save`: a callee keeps its caller's registers. `other`: arrays and the like, and no spill."""
 
 
@@ -56,6 +56,9 @@ class Spills(Struct, frozen=True, kw_only=True):
     shared_store_bytes: int | None = None
     """To shared memory, under `enable_smem_spilling`. `ptxas -v` leaves these out."""
     shared_load_bytes: int | None = None
+    builtin_store_bytes: int | None = None
+    """To local memory, in ptxas's own routines, such as division. It leaves these out too."""
+    builtin_load_bytes: int | None = None
     slot_bytes: int | None = None
     """The part of the stack that holds spills. None if callees have frames of their own."""
 

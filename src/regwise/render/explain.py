@@ -26,6 +26,9 @@ _BLOCK_FROM = {
     "assumption": " (assumed; set it with --block)",
 }
 _REMARKS = {"shared-spill": ", to shared", "save": ", for its caller"}
+_ONLY_SAVES = ", all by callees that keep their caller's registers"
+_TO_SHARED = " in shared memory, which ptxas -v leaves out"
+_IN_BUILTINS = " in routines such as division, which ptxas -v leaves out"
 _LIBRARY_PREFIXES = ("__cuda_", "__internal_")
 
 
@@ -103,7 +106,8 @@ def _print_kernel(kernel: KernelReport, notes: Sequence[str]) -> None:
     _print_registers(kernel)
     if kernel.occupancy:
         traffic = kernel.traffic or ()
-        _print_row("spills", _describe_spills(kernel))
+        for number, words in enumerate(_describe_spills(kernel)):
+            _print_row("" if number else "spills", words)
         _print_traffic(kernel, [entry for entry in traffic if entry.kind != "other"])
         _print_row("stack", _describe_stack(kernel))
         _print_traffic(kernel, [entry for entry in traffic if entry.kind == "other"])
@@ -142,20 +146,23 @@ def _print_registers(kernel: KernelReport) -> None:
         stdout.print(_labelled("peak".ljust(_INDENT), line))
 
 
-def _describe_spills(kernel: KernelReport) -> str:
+def _describe_spills(kernel: KernelReport) -> list[str]:
+    """A line for what `ptxas -v` counts, and one for each kind that it leaves out."""
     spills = kernel.spills
     if spills.store_bytes is None:
-        return "unknown"
-    parts = []
-    if spills.store_bytes or spills.load_bytes:
-        parts.append(f"{spills.store_bytes:,} B stored, {spills.load_bytes:,} B loaded")
-        kinds = {entry.kind for entry in kernel.traffic or ()}
-        if "save" in kinds and "spill" not in kinds:
-            parts.append("all by callees that keep their caller's registers")
-    if spills.shared_store_bytes or spills.shared_load_bytes:
-        stored, loaded = spills.shared_store_bytes, spills.shared_load_bytes
-        parts.append(f"in shared memory, {stored:,} B stored, {loaded:,} B loaded")
-    return "; ".join(parts) or "none"
+        return ["unknown"]
+    kinds = {entry.kind for entry in kernel.traffic or ()}
+    only_saves = "save" in kinds and "spill" not in kinds
+    groups = [
+        (spills.store_bytes, spills.load_bytes, _ONLY_SAVES if only_saves else ""),
+        (spills.shared_store_bytes, spills.shared_load_bytes, _TO_SHARED),
+        (spills.builtin_store_bytes, spills.builtin_load_bytes, _IN_BUILTINS),
+    ]
+    return [
+        f"{stored:,} B stored, {loaded:,} B loaded{remark}"
+        for stored, loaded, remark in groups
+        if stored or loaded
+    ] or ["none"]
 
 
 def _describe_stack(kernel: KernelReport) -> str:
@@ -166,7 +173,7 @@ def _describe_stack(kernel: KernelReport) -> str:
     other = "local arrays, or values whose address is taken"
     if others and all(place.function.startswith(_LIBRARY_PREFIXES) for place in others):
         other = "a CUDA library routine, or values whose address is taken"
-    if kernel.spills.store_bytes == 0:
+    if kernel.spills.store_bytes == 0 and not kernel.spills.builtin_store_bytes:
         return f"{size:,} B, no spills: for {other}"
     if slots is None:
         return f"{size:,} B on the deepest chain of calls"

@@ -1,0 +1,35 @@
+import pytest
+
+from regwise.inputs.selection import matches, select
+from regwise.model.errors import RegwiseError
+
+FLUX = "_ZN2ns4fluxIdLi3EEEvPT_"  # void ns::flux<double, 3>(double*)
+
+
+@pytest.mark.parametrize(
+    "pattern",
+    [
+        FLUX,
+        "void ns::flux<double, 3>(double*)",
+        "ns::flux<double,3>",
+        "ns::flux",
+        "flux<double, *>",
+        "flux",
+        "fl?x",
+        "*lu*",
+    ],
+)
+def test_every_spelling_matches(pattern):
+    assert matches(pattern, FLUX)
+
+
+@pytest.mark.parametrize("pattern", ["flu", "Flux", "ns", "double", "flux<float*", "", "["])
+def test_a_part_of_the_name_does_not(pattern):
+    assert not matches(pattern, FLUX)
+
+
+def test_no_match_lists_the_kernels_or_the_nearest():
+    with pytest.raises(RegwiseError, match=r"its kernels are add, ns::flux<double, 3>"):
+        select("sub", ["add", FLUX], "a.cu")
+    with pytest.raises(RegwiseError, match=r"nearest of its 21 kernels: gather$"):
+        select("gahter", ["gather", *(f"k{n}" for n in range(20))], "a.cu")
