@@ -1,5 +1,6 @@
 """hashcat's sha512crypt through clang: OpenCL, a huge module, a stack without spills."""
 
+import re
 import shutil
 from pathlib import Path
 
@@ -29,5 +30,7 @@ def generate(folder: Path) -> Entry:
         *("-gline-directives-only", "-fno-dwarf-directory-asm"),
         *(f"-D{define}" for define in _DEFINES.split()),
     )
-    run(Path(clang), *flags, source, "-o", folder / PTX_NAME)
+    ptx = run(Path(clang), *flags, source, "-o", "-")
+    # Line directives bring unused labels, some inside `call` statements, where ptxas refuses them.
+    (folder / PTX_NAME).write_text(re.sub(r"(?m)^\$L__tmp\d+:$", "", ptx))
     return Entry(ptx=folder / PTX_NAME, recipe=make_recipe(ARCH), source=source, flags=flags)

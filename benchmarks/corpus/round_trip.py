@@ -2,8 +2,8 @@
 
 For each module this compares the cubins' code, constants, data and line table byte for byte. It
 then assembles each kernel extracted alone, and compares its code and resources with those it has in
-the whole module: `offsets` means that they differ only where constant-bank offsets stand.
-`estimate` is the median ratio of peak PTX pressure to allocated registers.
+the whole module: `offsets` means that they differ only where constant-bank offsets stand. `estimate`
+is the median ratio of peak PTX pressure, in a kernel or a callee, to allocated registers.
 """
 
 import argparse
@@ -19,7 +19,7 @@ from regwise.binary.cubin import Cubin
 from regwise.binary.elf import Elf
 from regwise.model.errors import RegwiseError
 from regwise.model.kernel import Recipe
-from regwise.ptx.calls import extract
+from regwise.ptx.calls import CallGraph, extract
 from regwise.ptx.parser import parse
 from regwise.ptx.pressure import peak_pressure
 from regwise.ptx.printer import print_module
@@ -61,9 +61,7 @@ def check(name: str) -> bool:
     is_identical = contents(assemble(printed, recipe).cubin) == contents(original)
     whole = Cubin(original)
     extracted = Counter(compare_extracted(module, k.name, original, recipe) for k in module.kernels)
-    ratios = [
-        peak_pressure(k).registers / whole.resources(k.name).registers for k in module.kernels
-    ]
+    ratios = [estimate(module, k.name) / whole.resources(k.name).registers for k in module.kernels]
     row = ROW.format(
         Path(name).stem,
         f"{len(text) / 1e6:.2f}",
@@ -75,6 +73,11 @@ def check(name: str) -> bool:
     )
     print(row, flush=True)
     return is_identical and "DIFFER" not in extracted
+
+
+def estimate(module: Module, name: str) -> int:
+    reached = set(CallGraph(module).needed_by(name))
+    return max(peak_pressure(f).registers for f in module.functions if f.name in reached)
 
 
 def contents(cubin: bytes) -> dict[str, bytes]:

@@ -151,4 +151,10 @@ def _is_partial(result: Operand) -> bool:
 
 
 def _registers(operands: tuple[Operand, ...]) -> tuple[Register, ...]:
-    return tuple([leaf for leaf in leaves(operands) if isinstance(leaf, Register)])
+    found = []
+    for operand in operands:
+        if isinstance(operand, Register):
+            found.append(operand)
+        else:
+            found += [leaf for leaf in leaves((operand,)) if isinstance(leaf, Register)]
+    return tuple(found)

@@ -5,7 +5,8 @@ would be live from the function's entry; so a lifetime starts no earlier than th
 can reach it. A register that nothing writes, as in an excerpt, is an input and live from the entry.
 """
 
-from collections.abc import Iterable, Iterator
+from collections import defaultdict
+from collections.abc import Callable, Iterable, Iterator
 
 from regwise.flow.graph import predecessors
 from regwise.flow.liveness import live_out
@@ -45,6 +46,16 @@ class Liveness:
             live.add(self._crossing[number])
         return live
 
+    def weigh_live_out(self, weight: Callable[[Register], int]) -> list[int]:
+        """By block, the total weight of `live_out`, at far less cost than listing it."""
+        classes: dict[int, list[Register]] = defaultdict(list)
+        for register in self._crossing:
+            classes[weight(register)].append(register)
+        masks = [(each, self._bits(members)) for each, members in classes.items()]
+        return [
+            sum(each * (live & mask).bit_count() for each, mask in masks) for live in self._at_end
+        ]
+
     def live_before(self, index: int) -> set[Register]:
         """What is live as an instruction starts."""
         block = next(number for number, block in enumerate(self.flow.blocks) if index in block)
@@ -67,9 +78,10 @@ class Liveness:
         def has_value(register: Register, index: int) -> bool:
             if first_write.get(register, index) < index:
                 return True
-            return bool(self._written_before[block] >> self._numbers[register] & 1)
+            return self._holds(self._written_before[block], register)
 
-        live = self.live_out(block)
+        named = {r for i in indices for r in self.accesses[i].reads + self.accesses[i].writes}
+        live = {register for register in named if self._holds(self._at_end[block], register)}
         for index in reversed(indices):
             reads, writes, kills = self.accesses[index]
             born = []
@@ -122,6 +134,10 @@ class Liveness:
         sources = predecessors(self.flow.successors)
         turned = [[last - source for source in block] for block in reversed(sources)]
         return [bits | inputs for bits in live_out(turned, written[::-1], [0] * len(written))][::-1]
+
+    def _holds(self, bits: int, register: Register) -> bool:
+        number = self._numbers.get(register)
+        return number is not None and bool(bits >> number & 1)
 
     def _bits(self, registers: Iterable[Register]) -> int:
         bits = 0

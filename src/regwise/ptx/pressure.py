@@ -31,8 +31,8 @@ def peak_pressure(function: Function) -> Pressure:
     liveness = Liveness(function)
     free = invariant_registers(function, liveness)
     peak, where, peak_block = 0, 0, 0
-    for block in reversed(range(len(liveness.flow.blocks))):
-        slots = _slots(liveness.live_out(block), free)
+    at_end = liveness.weigh_live_out(lambda register: _slots([register], free))
+    for block, slots in reversed(list(enumerate(at_end))):
         for index, born, read_last in liveness.changes(block):
             slots += _slots(read_last, free) - _slots(born, free)
             if slots >= peak:

@@ -1,7 +1,7 @@
 """The grammar of bodies and sections."""
 
 import re
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 
 from msgspec.structs import replace
 
@@ -81,8 +81,8 @@ class _BodyParser:
         guard = parse_operand(tokens, self.scope) if tokens.accept("@") else None
         opcode, modifiers = self.opcodes.get(tokens.peek()) or self._new_opcode()
         tokens.position += 1
-        while tokens.peek().startswith("."):
-            modifiers += (tokens.take()[1:],)
+        if tokens.peek().startswith("."):
+            modifiers += tuple(self._spaced_modifiers())
         operands = tokens.separated(self._call_operand) if opcode == "call" else self._operands()
         if not tokens.accept(";"):
             raise tokens.unexpected(f"`,` or `;` in the `{opcode}` of line {line}")
@@ -97,6 +97,10 @@ class _BodyParser:
         opcode, *modifiers = token.split(".")
         self.opcodes[token] = opcode, tuple(modifiers)
         return self.opcodes[token]
+
+    def _spaced_modifiers(self) -> Iterator[str]:
+        while self.tokens.peek().startswith("."):
+            yield self.tokens.take()[1:]
 
     def _operands(self) -> tuple[Operand, ...]:
         tokens, scope = self.tokens, self.scope
