@@ -2,8 +2,8 @@
 
 For each module this compares the cubins' code, constants, data and line table byte for byte. It
 then assembles each kernel extracted alone, and compares its code and resources with those it has in
-the whole module: `offsets` means that they differ only where constant-bank offsets stand. `estimate`
-is the median ratio of peak PTX pressure, in a kernel or a callee, to allocated registers.
+the whole module: `offsets` means that they differ only where constant-bank offsets stand.
+`estimate` is the median ratio of peak PTX pressure, callees included, to allocated registers.
 """
 
 import argparse
