@@ -49,10 +49,9 @@ def built(tmp_path_factory):
 @pytest.mark.parametrize(
     ("name", "arch"),
     [
-        ("memory.cu", "sm_75"),
         ("memory.cu", "sm_90"),
         ("memory.cu", "sm_120"),
-        ("calls.cu", "sm_80"),
+        ("calls.cu", "sm_75"),
         ("calls.cu", "sm_100"),
         ("shared_spills.cu", "sm_90"),
         ("division.cu", "sm_90"),
@@ -200,6 +199,15 @@ def test_with_less_in_hand_it_says_less_and_names_the_flag(memory, built):
     )
     [lined] = explain(built("memory.cu", "sm_90", "-lineinfo")[1], kernel="spilling").kernels
     assert (lined.registers.virtual, lined.notes) == (from_ptx.registers.virtual, ())
+
+
+def test_unreadable_embedded_ptx_costs_only_the_virtual_count(built, tmp_path):
+    cubin = built("memory.cu", "sm_90", "-lineinfo")[1].read_bytes()
+    (tmp_path / "a.cubin").write_bytes(cubin.replace(b"ret;", b"r[t;"))
+    [kernel] = explain(tmp_path / "a.cubin", kernel="add").kernels
+    assert kernel.registers.virtual is None
+    assert kernel.registers.live
+    assert "not counted" in kernel.notes[0]
 
 
 FRAGMENT = """

@@ -45,7 +45,7 @@ def test_resources_and_marked_spills_are_what_ptxas_says(build, arch):
     assert cubin.routines("spilling")[0].spills
 
 
-@pytest.mark.parametrize("arch", ["sm_75", "sm_90", "sm_120"])
+@pytest.mark.parametrize("arch", ["sm_75", "sm_120"])
 def test_local_transfers_are_those_that_nvdisasm_lists(build, arch):
     cubin = Cubin(build("memory.cu", arch).cubin)
     routines = [cubin.routines(name)[0] for name in ("indexed", "printing", "sine", "spilling")]

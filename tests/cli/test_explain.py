@@ -9,7 +9,7 @@ MEMORY = ROOT / "tests/kernels/memory.cu"
 
 
 def test_the_example_is_limited_by_registers(regwise_cli):
-    result = regwise_cli("explain", ROOT / "examples/flux.cu", "--arch", "sm_90")
+    result = regwise_cli("explain", ROOT / "examples/flux.cu", "--", "-arch=sm_90", "-lineinfo")
     assert (result.returncode, result.stderr) == (0, "")
     assert "sm_90, 256 threads (assumed; set it with --block)" in result.stdout
     counts = re.search(r"([\d,]+) in PTX +(\d+) live at the peak +(\d+) allocated", result.stdout)
@@ -40,14 +40,14 @@ def test_json_has_every_kernel_in_detail(regwise_cli):
 
 
 def test_flags_follow_the_dashes_and_source_stays_text(regwise_cli, tmp_path):
-    source = tmp_path / "my [red] kernel.cu"
+    source = tmp_path / "my [red] kernél.cu"
     text = b"__global__ void f(int *a) { int t[N] = {}; ++t[a[1]]; a[0] = t[a[2]]; } // [/b] \xe9"
     source.write_bytes(b"\xef\xbb\xbf\r\n" + text + b"\r\n")
     result = regwise_cli("explain", source, "--block", "64", "--", "-DN=50", "-arch=sm_86", "-dc")
     assert "f(int*)   sm_86, 64 threads\n" in result.stdout
     assert "allocated (not final)" in result.stdout
     assert "200 B, no spills" in result.stdout
-    assert re.search(r"my \[red\] kernel.cu:2 \| __global__ .* // \[/b\]", result.stdout)
+    assert re.search(r"my \[red\] kernél.cu:2 \| __global__ .* // \[/b\]", result.stdout)
 
 
 def test_a_fragment_gets_two_counts_and_a_note(regwise_cli, tmp_path):

@@ -55,12 +55,10 @@ def explain(
 
 def _rank(report: KernelReport) -> tuple[bool, int, int, int, str]:
     spills, registers = report.spills, report.registers
-    sizes = (
-        spills.store_bytes,
-        spills.load_bytes,
-        spills.shared_store_bytes,
-        spills.shared_load_bytes,
-    )
+    # Where spills are unknown, the stack is the best sign of them.
+    local = (spills.store_bytes, spills.load_bytes)
+    sizes = [report.stack_bytes] if None in local else [*local]
+    sizes += spills.shared_store_bytes, spills.shared_load_bytes
     return (
         report.occupancy is None or report.occupancy.blocks > 0,
         -sum(filter(None, sizes)),

@@ -17,6 +17,7 @@ from regwise.toolchain.demangle import short_name
 
 _RESERVED = 2
 """ptxas asks for this many beyond the highest register that the code names."""
+_WHY_TRADED = "Allocated is what each warp starts with; setmaxnreg then moves registers among them."
 
 
 class _Virtual(NamedTuple):
@@ -51,10 +52,11 @@ def count_in_machine_code(
     live = held[peak].bit_count()
     named = max(registers.bit_length() for registers in held)
     virtual = _count_virtual(_with_callees(module, program.kernel)) if module else None
+    trades = any(step.instruction.opcode == "USETMAXREG" for step in steps)
     reasons = [
         _why_virtual(virtual, live) if virtual else None,
-        _why_spilled(resources) if spilled else None,
-        _why_allocated(program, resources, live, named),
+        _why_spilled(resources) if spilled and not trades else None,
+        _WHY_TRADED if trades else _why_allocated(program, resources, live, named),
     ]
     return Registers(
         virtual=virtual.declared if virtual else None,
@@ -102,8 +104,6 @@ def _why_spilled(resources: Resources) -> str:
 
 def _why_allocated(program: Program, resources: Resources, live: int, named: int) -> str | None:
     allocated = resources.registers
-    if any(step.instruction.opcode == "USETMAXREG" for step in program.steps()):
-        return f"It starts with {allocated}; its warps then trade registers with setmaxnreg."
     if named > allocated:
         return "A callee needs more than is allocated so far; the linker will raise the count."
     reserved = min(allocated - named, _RESERVED)

@@ -13,6 +13,7 @@ from regwise.analysis.registers import count_in_machine_code, count_in_ptx
 from regwise.binary.cubin import Cubin, Resources, Routine
 from regwise.binary.elf import damaged
 from regwise.hardware.occupancy import occupancy
+from regwise.model.errors import RegwiseError
 from regwise.model.kernel import Kernel
 from regwise.model.report import KernelReport, Registers, Spills
 from regwise.ptx.calls import CallGraph
@@ -59,7 +60,7 @@ class Subject:
     def in_detail(self, sections: Mapping[str, Sequence[Function]]) -> KernelReport:
         """`sections` has the listing of at least this kernel's routines."""
         name, places = self.kernel.name, Places(self.kernel)
-        module = self._readers.module(self.kernel.ptx) if self.kernel.ptx else None
+        module, complaints = self._read_ptx()
         if self._cubin is None:
             assert module is not None
             return replace(
@@ -90,7 +91,21 @@ class Subject:
             traffic=None if accesses is None else local_memory.traffic_by_place(accesses, places),
         )
         notes = self._notes_on_code(report, program)
-        return replace(report, notes=(*report.notes, *notes))
+        return replace(report, notes=(*report.notes, *complaints, *notes))
+
+    def _read_ptx(self) -> tuple[Module | None, list[str]]:
+        """With machine code in hand, PTX that does not parse costs only the virtual count."""
+        if self.kernel.ptx is None:
+            return None, []
+        try:
+            module = self._readers.module(self.kernel.ptx)
+            module.function(self.kernel.name)
+            CallGraph(module).needed_by(self.kernel.name)  # bodies are parsed on first use
+        except RegwiseError as error:
+            if self._cubin is None:
+                raise
+            return None, [f"its virtual registers are not counted: {error.message}"]
+        return module, []
 
     def _with_resources(
         self, cubin: Cubin, block: int | None, dynamic_shared_bytes: int

@@ -11,6 +11,7 @@ from regwise.inputs.request import Request
 from regwise.inputs.selection import select
 from regwise.model.errors import RegwiseError
 from regwise.model.kernel import Kernel
+from regwise.ptx.calls import CallGraph
 from regwise.ptx.fragments import why_not_assemblable
 from regwise.ptx.parser import parse
 from regwise.ptx.syntax import Module
@@ -64,7 +65,7 @@ def _excuse(module: Module, error: AssemblyError, ptxas_version: str) -> str | N
     assert module.version is not None
     version = "{}.{}".format(*module.version)
     if "Unsupported .version" in (error.detail or ""):
-        return f"it is PTX {version}, too new for ptxas {ptxas_version} ({error.help})"
+        return f"it is PTX {version}, too new for ptxas {ptxas_version}; try: {error.help}"
     if module.version < _FIRST_VERSION_WITH_SYNC:
         complaint = " ".join((error.detail or "").partition("\n")[0].rpartition(" : ")[2].split())
         return f"it is PTX {version}, and ptxas {ptxas_version} says: {complaint}"
@@ -73,6 +74,7 @@ def _excuse(module: Module, error: AssemblyError, ptxas_version: str) -> str | N
 
 def _unassembled(request: Request, module: Module, reason: str) -> list[Kernel]:
     names = [function.name for function in module.kernels or module.functions]
+    CallGraph(module).needed_by(*names)  # ptxas will not find the syntax errors, so look now
     return [
         Kernel(
             name=name,

@@ -1,5 +1,6 @@
 """What every kind of input is asked for."""
 
+import io
 from pathlib import Path
 
 from msgspec import Struct
@@ -14,4 +15,4 @@ class Request(Struct, frozen=True, kw_only=True):
 
     @property
     def text(self) -> str:
-        return self.content.decode("utf-8-sig", errors="replace")
+        return io.TextIOWrapper(io.BytesIO(self.content), "utf-8-sig", errors="replace").read()

@@ -71,11 +71,13 @@ def _print_table(report: Report) -> None:
     stdout.print(columns(header, map(_table_row, shown), right_aligned=6))
     if len(kernels) > len(shown):
         stdout.print(f"and {len(kernels) - len(shown):,} more, none ranked higher")
-    legend = ["Sizes are in bytes."]
+    legend = ["Sizes are in bytes; shared is static only."]
     if any(kernel.launch and kernel.launch.block_from == "assumption" for kernel in shown):
         legend.append("* assumed; set it with --block.")
     if any(None in (kernel.spills.store_bytes, kernel.stack_bytes) for kernel in shown):
         legend.append("? see the kernel in detail.")
+    if not kernels[0].final:
+        legend.append("+ linking may raise it.")
     stdout.print(Text("  ".join(legend), "dim"), end="\n\n")
 
 
@@ -94,13 +96,13 @@ def _table_row(kernel: KernelReport) -> list[str]:
         f"{launch.block}{'*' if launch.block_from == 'assumption' else ' '}",
         f"{occupancy.warps / occupancy.max_warps:.0%}" if occupancy.blocks else "no launch",
         occupancy.limit if occupancy.warps < occupancy.max_warps else "-",
-        _shorten(kernel.short_name, _LONGEST_NAME),
+        _abridge(kernel.short_name, _LONGEST_NAME),
     ]
 
 
 def _print_kernel(kernel: KernelReport, notes: Sequence[str]) -> None:
     fits = len(kernel.demangled) <= _LONGEST_NAME
-    name = kernel.demangled if fits else _shorten(kernel.short_name, 3 * _LONGEST_NAME)
+    name = kernel.demangled if fits else _abridge(kernel.short_name, 3 * _LONGEST_NAME)
     setting = [kernel.arch, *_describe_launch(kernel.launch)]
     stdout.print(Text.assemble((name, "bold"), "   ", ", ".join(setting)))
     _print_registers(kernel)
@@ -256,6 +258,12 @@ def _labelled(label: str, words: str | Text) -> Text:
 
 def _figure(number: int | None) -> str:
     return "?" if number is None else f"{number:,}"
+
+
+def _abridge(name: str, limit: int) -> str:
+    """Keeps both ends, since instances of a template differ late in their names."""
+    half = (limit - len("...")) // 2
+    return name if len(name) <= limit else f"{name[:half]}...{name[-half:]}"
 
 
 def _shorten(text: str, limit: int) -> str:

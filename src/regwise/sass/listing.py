@@ -1,6 +1,7 @@
 """Parsing what `nvdisasm -c -gi -gp` prints."""
 
 import re
+from functools import lru_cache
 
 from regwise.sass.syntax import Function, Instruction, Position
 
@@ -12,6 +13,8 @@ _INSTRUCTION = re.compile(
     re.VERBOSE,
 )
 _POSITION = re.compile(r'//## File "(.*?)", line (\d+)')
+_SPLIT_ESCAPE = re.compile(r"(\\[0-7]{3})/(2[0-7]{2}[^/]*)$")
+_ESCAPE = re.compile(rb"\\([0-3][0-7]{2})")
 _SYMBOL = re.compile(r"`\(([\w.$]+)\)")
 _BRANCH_TARGETS = re.compile(r'BRANCH_TARGETS ([^"]*)"')
 _NAMING_A_TARGET = frozenset({"BRA", "JMP", "CALL", "WARPSYNC"})
@@ -33,7 +36,7 @@ def parse_listing(text: str) -> list[Function]:
             if position[1].startswith(".nv_debug_ptx_txt"):
                 ptx_line = int(position[2])
             else:
-                fresh.append(Position(position[1], int(position[2])))
+                fresh.append(Position(_unescape(position[1]), int(position[2])))
         elif line.startswith(".L_") and line.endswith(":"):
             functions[-1].labels[line[:-1]] = len(functions[-1].instructions)
         elif line.startswith(".section\t"):
@@ -66,3 +69,10 @@ def _instruction(
         positions,
         ptx_line,
     )
+
+
+@lru_cache(maxsize=1024)
+def _unescape(path: str) -> str:
+    """nvcc spells bytes beyond ASCII in octal, and ptxas takes the last backslash for a slash."""
+    joined = _SPLIT_ESCAPE.sub(r"\1\\\2", path).encode()
+    return _ESCAPE.sub(lambda escape: bytes([int(escape[1], 8)]), joined).decode(errors="replace")

@@ -17,6 +17,7 @@ _DATA_WIDTHS = {
     **dict.fromkeys([*_WIDE_TYPES, "F32x2", "F16x4", "BF16x4"], 2),
     **dict.fromkeys(["128", "256", "F32x4", "F16x8", "BF16x8"], 4),  # 256 bits take two operands
 }
+_SHAPE = re.compile(r"(\d+)x(\d+)x(\d+)|(16|8)(8)(\d+)")
 _COORDINATES = {"1D": 1, "2D": 2, "3D": 3, "CUBE": 3, "1D_BUFFER": 1}
 
 
@@ -76,7 +77,7 @@ def _barrier_object(modifiers: Modifiers, operands: Operands) -> Sequence[int]:
 
 
 def _matrix_transfer(modifiers: Modifiers, operands: Operands) -> Sequence[int]:
-    count = int(modifiers[-1]) if modifiers[-1] in ("2", "4") else 1
+    count = next((int(modifier) for modifier in modifiers if modifier in ("2", "4")), 1)
     if "MT1616" in modifiers:
         count *= 2
     return [1 if "[" in operand else count for operand in operands]
@@ -92,11 +93,12 @@ def _tensor_memory(modifiers: Modifiers, operands: Operands) -> Sequence[int]:
     return [1 if "[" in operand else shape * repeats for operand in operands]
 
 
-def _shape(modifiers: Modifiers) -> tuple[int, int, int]:
-    """M, N and K, from `16816` or from `64x256x16`."""
-    shape = next(modifier for modifier in modifiers if modifier[0].isdigit())
-    m, n, k = shape.split("x") if "x" in shape else re.findall(r"(16|8)(8)(\d+)", shape)[0]
-    return int(m), int(n), int(k)
+def _shape(modifiers: Modifiers) -> tuple[int, ...]:
+    """M, N and K, from `16816` or from `64x256x16`. A new spelling reads as the commonest shape."""
+    for modifier in modifiers:
+        if shape := _SHAPE.fullmatch(modifier):
+            return tuple(int(extent) for extent in shape.groups() if extent)
+    return 16, 8, 16
 
 
 def _warp_matrix(element_bits: int, sum_bits: int) -> Rule:
