@@ -18,7 +18,26 @@ from regwise.tuning.verification import UnverifiableError
 
 pytestmark = pytest.mark.gpu
 
-EXACT = ["pitched", "pooled", "host_mapped", "host_pinned", "host_registered", "mapped", "globals", "stored_pointer", "cooperative", "large_shared", "cache_preference", "shapes", "in_thread", "jitted", "linked", "from_library", "in_child", "after_reset"]
+EXACT = [
+    "pitched",
+    "pooled",
+    "host_mapped",
+    "host_pinned",
+    "host_registered",
+    "mapped",
+    "globals",
+    "stored_pointer",
+    "cooperative",
+    "large_shared",
+    "cache_preference",
+    "shapes",
+    "in_thread",
+    "jitted",
+    "linked",
+    "from_library",
+    "in_child",
+    "after_reset",
+]
 
 
 def by_name(recording):

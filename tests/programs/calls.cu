@@ -54,7 +54,7 @@ __global__ void large_shared(float* x) {
   x[thread()] = room[15255 - threadIdx.x] + 1;
 }
 __global__ void atomics(float* sum) {
-  for (int i = 1; i < 50; ++i) atomicAdd(sum, 1.f / (thread() + i));
+  atomicAdd(sum, 1 + 1.f / (thread() % 97 + 1));
 }
 __global__ void racing(int* order) { order[1 + atomicAdd(order, 1) % (kCount - 1)] = thread(); }
 __global__ void textured(cudaTextureObject_t texture, float* x) { x[thread()] += tex1Dfetch<float>(texture, 5); }
@@ -243,7 +243,7 @@ void hard_to_verify() {
   float* x = fresh();
   RUN(idle, x);
   RUN(zeros, x);
-  atomics<<<1000, 256>>>(x);
+  atomics<<<200, 256>>>(x);
   racing<<<4000, 256>>>(reinterpret_cast<int*>(x + 4));
   x = fresh();
   cudaResourceDesc source{cudaResourceTypeLinear};
@@ -256,6 +256,7 @@ void hard_to_verify() {
 }
 
 int main(int, char** arguments) {
+  alarm(40);  // a deadlock becomes a failure
   if (!std::strcmp(arguments[1], "child")) {
     float* x = fresh();
     RUN(in_child, x);

@@ -1,7 +1,5 @@
 """Memory at the addresses where the program had it, so that no stored pointer needs patching."""
 
-import ctypes
-import mmap
 from collections.abc import Iterable
 
 from regwise.device.driver import check, cu
@@ -9,10 +7,9 @@ from regwise.model.recording import Region
 
 Span = tuple[int, int]
 
-# The driver ignores an address hint that is aligned to less than it reserves at a time.
+# The driver ignores an address hint unless both it and the size are multiples of this.
 _RESERVATION_BYTES = 32 << 20
 _PAGE_BYTES = 2 << 20
-_MAP_FIXED_NOREPLACE = 0x100000
 
 
 class AddressTakenError(Exception):
@@ -32,21 +29,15 @@ def merged(spans: Iterable[Span], alignment: int) -> list[Span]:
 
 
 class AddressSpace:
-    """Made before the driver starts, to keep the driver itself off the recorded addresses."""
+    """Made before anything is allocated.
+
+    Holding the addresses by mmap until then does not help: the driver notes what is mapped when it
+    starts, and avoids it for good.
+    """
 
     def __init__(self, spans: Iterable[Span]) -> None:
-        self._spans = merged(spans, _RESERVATION_BYTES)
         self._mapped: set[tuple[str, Span]] = set()
-        self._libc = ctypes.CDLL(None)
-        self._libc.mmap.restype = ctypes.c_size_t
-        flags = mmap.MAP_PRIVATE | mmap.MAP_ANONYMOUS | _MAP_FIXED_NOREPLACE
-        for span in self._spans:
-            if self._libc.mmap(*_pointer_and_size(span), 0, flags, -1, ctypes.c_long()) != span[0]:
-                raise AddressTakenError
-
-    def hand_to_driver(self) -> None:
-        for start, end in self._spans:
-            self._libc.munmap(*_pointer_and_size((start, end)))
+        for start, end in merged(spans, _RESERVATION_BYTES):
             if int(check(cu.cuMemAddressReserve(end - start, 0, start, 0))) != start:
                 raise AddressTakenError
 
@@ -61,10 +52,6 @@ class AddressSpace:
         for kind, (start, end) in wanted - self._mapped:
             _map(start, end - start, kind == "host", device)
         self._mapped = wanted
-
-
-def _pointer_and_size(span: Span) -> tuple[ctypes.c_void_p, ctypes.c_size_t]:
-    return ctypes.c_void_p(span[0]), ctypes.c_size_t(span[1] - span[0])
 
 
 def _pages(regions: Iterable[Region]) -> set[tuple[str, Span]]:

@@ -13,6 +13,7 @@ import msgspec
 
 from regwise.device import protocol
 from regwise.device.protocol import Program, Reply
+from regwise.model.errors import RegwiseError
 from regwise.model.recording import Sample
 
 _STARTS = 8
@@ -79,11 +80,20 @@ class Replayer:
         return worker
 
     def _start(self) -> "_Worker":
-        for _ in range(_STARTS):
-            self._worker = _Worker()
-            if not self._worker.ask(self._opening, _SECONDS_TO_PREPARE).address_taken:
-                return self._worker
-        raise ReplayError(f"the recorded addresses were in use in {_STARTS} fresh processes")
+        """Without a worker no kernel can be tuned, so this failure is not one launch's."""
+        try:
+            for _ in range(_STARTS):
+                self._worker = _Worker()
+                if not self._worker.ask(self._opening, _SECONDS_TO_PREPARE).address_taken:
+                    return self._worker
+            reason = f"the recorded addresses were in use in {_STARTS} fresh processes"
+        except ReplayError as error:
+            reason = str(error)
+        raise RegwiseError(
+            "the replay could not start",
+            detail=reason,
+            help="check with nvidia-smi that the GPU is free; or record the program again",
+        )
 
 
 class _Worker:

@@ -46,11 +46,10 @@ class Worker:
     _sample: Sample
 
     def __init__(self, request: protocol.Open) -> None:
-        self._addresses = AddressSpace(request.spans)
         self._device = request.device
         check(cu.cuInit(0))
         check(cu.cuCtxSetCurrent(check(cu.cuDevicePrimaryCtxRetain(self._device))))
-        self._addresses.hand_to_driver()
+        self._addresses = AddressSpace(request.spans)
         self._probes = Probes(request.probes, self._device)
         self._store = ChunkStore(Path(request.folder), self._probes)
         self._kernels: dict[int, LoadedKernel] = {}

@@ -62,11 +62,10 @@ class Functions {
  private:
   Function resolve(CUfunction handle) {
     Function found{};
-    auto kernel = reinterpret_cast<CUkernel>(handle);
-    if (!WORKS(cuKernelGetFunction, &found.function, kernel)) {
-      found.function = handle;
-      kernel = nullptr;
-    }
+    // The driver does not check which of the two kinds of handle it is given, so we must know.
+    found.function = handle;
+    auto image = images_.of_kernel(handle);
+    if (image) MUST(cuKernelGetFunction, &found.function, reinterpret_cast<CUkernel>(handle));
     const char* name;
     char gpu_name[256];
     int major, minor;
@@ -83,7 +82,7 @@ class Functions {
     Object facts;
     facts.set("gpu", std::string(gpu_name)).set("arch", found.arch);
     facts.set("registers", found.attribute(CU_FUNC_ATTRIBUTE_NUM_REGS));
-    auto image = images_.holding(kernel, found.function, found.module, name);
+    if (!image) image = images_.of_function(found.function, found.module, name);
     if (image) facts.set("code", describe(*image));
     found.kernel = ledger_.kernel(name, facts, image && !image->is_fatbin_without_ptx() && is_selected(name));
     return found;

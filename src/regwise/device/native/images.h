@@ -115,10 +115,17 @@ class Images {
   void add_module(CUmodule module, Shared image) { add(modules_, module, std::move(image)); }
   void add_library(CUlibrary library, Shared image) { add(libraries_, library, std::move(image)); }
 
+  void add_kernels(CUlibrary library, const CUkernel* kernels, unsigned count) {
+    std::lock_guard lock(mutex_);
+    for (unsigned i = 0; i < count && libraries_.count(library); ++i) kernels_[kernels[i]] = library;
+  }
+
   void remove(void* module_or_library) {
     std::lock_guard lock(mutex_);
     modules_.erase(static_cast<CUmodule>(module_or_library));
-    libraries_.erase(static_cast<CUlibrary>(module_or_library));
+    if (!libraries_.erase(static_cast<CUlibrary>(module_or_library))) return;
+    for (auto at = kernels_.begin(); at != kernels_.end();)
+      at = at->second == module_or_library ? kernels_.erase(at) : std::next(at);
   }
 
   void begin_link(CUlinkState link, JitOptions options) {
@@ -151,16 +158,20 @@ class Images {
     return nullptr;
   }
 
-  // `kernel` is null when the program launched a CUfunction.
-  Shared holding(CUkernel kernel, CUfunction function, CUmodule module, const char* name) {
+  // Null if the handle is not a CUkernel.
+  Shared of_kernel(void* handle) {
+    std::lock_guard lock(mutex_);
+    auto found = kernels_.find(static_cast<CUkernel>(handle));
+    return found == kernels_.end() ? nullptr : libraries_.at(found->second);
+  }
+
+  Shared of_function(CUfunction function, CUmodule module, const char* name) {
     std::unique_lock lock(mutex_);
+    if (auto own = modules_.find(module); own != modules_.end()) return own->second;
     auto libraries = libraries_;
-    auto own = modules_.find(module);
-    if (!kernel && own != modules_.end()) return own->second;
     lock.unlock();
-    CUlibrary home = nullptr;
-    if (kernel && WORKS(cuKernelGetLibrary, &home, kernel) && libraries.count(home)) return libraries[home];
     for (const auto& [library, image] : libraries) {
+      CUkernel kernel;
       CUfunction candidate;
       if (WORKS(cuLibraryGetKernel, &kernel, library, name) &&
           WORKS(cuKernelGetFunction, &candidate, kernel) && candidate == function)
@@ -184,6 +195,7 @@ class Images {
   std::mutex mutex_;
   std::map<CUmodule, Shared> modules_;
   std::map<CUlibrary, Shared> libraries_;
+  std::map<CUkernel, CUlibrary> kernels_;
   std::map<CUlinkState, Link> links_;
   std::map<std::string, Shared> linked_;
 };

@@ -5,6 +5,7 @@
 #include <functional>
 
 #include "recorder.h"
+#include "thread_exits.h"
 
 namespace regwise {
 namespace {
@@ -100,6 +101,8 @@ std::map<std::string, Action> actions_after_success() {
       ON(cuLibraryLoadFromFile,
          recorder->images.add_library(
              *p.library, Image::from_file(p.fileName, jit_options(p.numJitOptions, p.jitOptions, p.jitOptionsValues)))),
+      ON(cuLibraryGetKernel, recorder->images.add_kernels(p.library, p.pKernel, 1)),
+      ON(cuLibraryEnumerateKernels, recorder->images.add_kernels(p.lib, p.kernels, p.numKernels)),
       ON(cuLinkCreate_v2, recorder->images.begin_link(*p.stateOut, jit_options(p.numOptions, p.options, p.optionValues))),
       ON(cuLinkAddData_v2, recorder->images.add_to_link(p.state, ptx_input(p.type, {static_cast<char*>(p.data), p.size}),
                                                         jit_options(p.numOptions, p.options, p.optionValues))),
@@ -165,6 +168,7 @@ void never_throwing(Step step) {
 }
 
 void enter(const Hook& hook, const Data& data, Call& call) {
+  leave_in_turn();
   if (hook.launch && data.context)
     never_throwing([&] {
       if (auto launch = hook.launch(data); launch && launch->handle)
