@@ -9,8 +9,9 @@ import re
 import shlex
 import tempfile
 import time
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from pathlib import Path
+from subprocess import CompletedProcess
 
 import msgspec
 from msgspec import Struct
@@ -27,6 +28,8 @@ _ENVIRONMENT = ("PATH", "NVCC_CCBIN", "CPATH", "CPLUS_INCLUDE_PATH", "INCLUDES",
 # nvcc hands file names to a shell inside double quotes, where these still have a meaning.
 _SHELL_SYNTAX = re.compile(r'[$`"]')
 _LINE_MARKER = re.compile(rb'^# \d+ "(.+)" 1\b', re.MULTILINE)
+
+Runner = Callable[..., CompletedProcess[str]]
 
 
 class Compilation(Struct, frozen=True):
@@ -46,13 +49,18 @@ class _Entry(Struct, frozen=True):
 
 
 def compile_to_ptx(
-    source: Path, flags: Sequence[str], arch: str | None, *, cwd: Path | None = None
+    source: Path,
+    flags: Sequence[str],
+    arch: str | None,
+    *,
+    cwd: Path | None = None,
+    run: Runner = run_tool,
 ) -> Compilation:
     """Compile `source` as `nvcc FLAGS` would in `cwd`, writing nothing there.
 
     `arch` picks one of the targets that the flags name, or replaces them if it is not among them.
     Without it the first of them is taken, or else nvcc's default. Link-time optimisation is left
-    out, since it has no machine code before the link.
+    out, since it has no machine code before the link. `run` starts nvcc, as `run_tool` does.
     """
     folder = (cwd or Path()).absolute()
     _check_source(folder / source)
@@ -67,7 +75,7 @@ def compile_to_ptx(
     entry = _recall(key)
     if entry is None:
         started = time.time_ns()
-        entry = _compile(_Nvcc(nvcc.path, source, build.options, folder), build, arch)
+        entry = _compile(_Nvcc(nvcc.path, source, build.options, folder, run), build, arch)
         # A file saved while nvcc ran may be newer than what nvcc read.
         if all(path.stat().st_ctime_ns < started for path in _paths(entry.dependencies)):
             cache.store("ptx", key, msgspec.msgpack.encode(entry))
@@ -87,12 +95,13 @@ class _Nvcc(Struct, frozen=True):
     source: Path
     options: tuple[str, ...]
     folder: Path
+    runner: Runner
 
     def run(self, *arguments: str | Path) -> str:
         source = f"./{self.source}" if str(self.source).startswith("-") else self.source
         environment = {k: v for k, v in os.environ.items() if k not in FLAG_VARIABLES}
         command = [*self.options, *arguments, "-x", "cu", source]
-        result = run_tool(self.path, command, cwd=self.folder, env=environment)
+        result = self.runner(self.path, command, cwd=self.folder, env=environment)
         output = result.stdout + result.stderr
         if result.returncode != 0:
             lines = [line for line in output.splitlines() if not line.startswith("#$ ")]

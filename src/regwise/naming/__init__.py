@@ -1,0 +1,1 @@
+"""A PTX register or a stack offset to a source variable or expression."""
