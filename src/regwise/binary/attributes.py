@@ -15,6 +15,7 @@ class Attribute(IntEnum):
     """`cuobjdump -elf` prints these names with the prefix EIATTR_."""
 
     MAX_THREADS = 0x05
+    PARAM_CBANK = 0x0A
     REQNTID = 0x10
     FRAME_SIZE = 0x11
     MIN_STACK_SIZE = 0x12

@@ -152,6 +152,11 @@ class Cubin:
         """The kernel's own code, then that of every function in the file that it may reach."""
         return [self._routine(symbol) for symbol in self._reach(name) if symbol.section]
 
+    def parameter_base(self, name: str) -> int | None:
+        """Where the kernel's parameters start in constant bank 0. None if it has none."""
+        records = self._attributes(f".nv.info.{name}").pairs(Attribute.PARAM_CBANK)
+        return records[0][1] & 0xFFFF if records else None
+
     def external_callees(self, name: str) -> list[str]:
         """What the kernel may call that the linker or the driver is to supply."""
         return [symbol.name for symbol in self._reach(name) if not symbol.section]
