@@ -2,8 +2,6 @@
 
 import os
 import re
-import shutil
-import tempfile
 from collections.abc import Collection, Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import NamedTuple
@@ -12,6 +10,7 @@ from regwise.build.variants import Builder
 from regwise.model.kernel import Recipe
 from regwise.ptx.parser import parse
 from regwise.ptx.syntax import Function, Location, Module
+from regwise.toolchain import patching
 from regwise.toolchain.nvcc import compile_to_ptx
 
 _SOURCE_SUFFIXES = {
@@ -29,7 +28,6 @@ _SOURCE_SUFFIXES = {
     ".inc",
 }
 _INCLUDE = re.compile(rb'#\s*include\s*["<](?:[^">\n]*/)?([^">\n]+)')
-_ABSOLUTE_PATH = re.compile(r"(^|^-I|^-isystem|[=,])(/[^,]*)")
 
 
 class Definition(NamedTuple):
@@ -73,35 +71,16 @@ def find_sources(folder: Path, names: Collection[str]) -> list[Path]:
     return sorted(path for path in reaching if path.suffix == ".cu")
 
 
-def compile_unit(source: Path, flags: Sequence[str], arch: str, cwd: Path | None = None) -> Unit:
-    compilation = compile_to_ptx(source, [*flags, "-lineinfo"], arch, cwd=cwd)
+def compile_unit(source: Path, flags: Sequence[str], arch: str) -> Unit:
+    compilation = compile_to_ptx(source, [*flags, "-lineinfo"], arch)
     return Unit(source, parse(compilation.ptx), compilation.recipe, compilation.dependencies)
 
 
 def compile_patched(unit: Unit, flags: Sequence[str], patched: Mapping[Path, bytes]) -> Unit:
     """The unit as it would compile with these contents. A copy is patched, not the original."""
-    with tempfile.TemporaryDirectory(prefix="regwise-") as name:
-
-        def copy_of(path: Path | str) -> Path:
-            return Path(name + os.path.normpath(Path(path).absolute()))
-
-        copy_of(".").mkdir(parents=True)
-        # `sub/../x.h` needs `sub` to exist, and a response file is no dependency.
-        named = (Path(word.rpartition("=")[2]) for word in flags)
-        for path in (*unit.dependencies, *filter(os.path.isfile, named)):
-            for folder in path.absolute().parents:
-                copy_of(folder).mkdir(parents=True, exist_ok=True)
-            if path.resolve() in patched:
-                copy_of(path).write_bytes(patched[path.resolve()])
-            else:
-                shutil.copyfile(path, copy_of(path))
-
-        def redirect(found: re.Match[str]) -> str:
-            holds_patch = any(file.is_relative_to(Path(found[2]).resolve()) for file in patched)
-            return f"{found[1]}{copy_of(found[2])}" if holds_patch else found[0]
-
-        moved = [_ABSOLUTE_PATH.sub(redirect, word) for word in flags]
-        return compile_unit(copy_of(unit.source), moved, unit.recipe.arch, cwd=copy_of("."))
+    lined = [*flags, "-lineinfo"]
+    compilation = patching.compile_patched(unit.dependencies, lined, unit.recipe.arch, patched)
+    return Unit(unit.source, parse(compilation.ptx), compilation.recipe, unit.dependencies)
 
 
 def _source_files(folder: Path) -> Iterator[Path]:

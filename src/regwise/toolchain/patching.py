@@ -1,0 +1,40 @@
+"""Compiling source as it would be after an edit. A copy is edited, never the user's files."""
+
+import os
+import re
+import shutil
+import tempfile
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+
+from regwise.toolchain.nvcc import Compilation, compile_to_ptx
+
+_ABSOLUTE_PATH = re.compile(r"(^|^-I|^-isystem|[=,])(/[^,]*)")
+
+
+def compile_patched(
+    dependencies: Sequence[Path], flags: Sequence[str], arch: str, patched: Mapping[Path, bytes]
+) -> Compilation:
+    """`dependencies` are those of the original, the source first. `patched` is by resolved path."""
+    with tempfile.TemporaryDirectory(prefix="regwise-") as name:
+
+        def copy_of(path: Path | str) -> Path:
+            return Path(name + os.path.normpath(Path(path).absolute()))
+
+        copy_of(".").mkdir(parents=True)
+        # `sub/../x.h` needs `sub` to exist, and a response file is no dependency.
+        named = (Path(word.rpartition("=")[2]) for word in flags)
+        for path in (*dependencies, *filter(os.path.isfile, named)):
+            for folder in path.absolute().parents:
+                copy_of(folder).mkdir(parents=True, exist_ok=True)
+            if path.resolve() in patched:
+                copy_of(path).write_bytes(patched[path.resolve()])
+            else:
+                shutil.copyfile(path, copy_of(path))
+
+        def redirect(found: re.Match[str]) -> str:
+            holds_patch = any(file.is_relative_to(Path(found[2]).resolve()) for file in patched)
+            return f"{found[1]}{copy_of(found[2])}" if holds_patch else found[0]
+
+        moved = [_ABSOLUTE_PATH.sub(redirect, word) for word in flags]
+        return compile_to_ptx(copy_of(dependencies[0]), moved, arch, cwd=copy_of("."))
