@@ -24,10 +24,11 @@ __global__ void by_member(float *data) {
 // Registers cannot be indexed.
 __global__ void by_index(float *data, const int *order) {
     Body<63> body = load<63>(data);
+    for (int k = 1; k < order[0]; ++k) body.moments[order[k]] += body.mass;
     data[threadIdx.x] = body.moments[order[threadIdx.x]] * body.mass;
 }
 
-// But among a few of them the compiler can choose with comparisons.
+// But ptxas may find it cheaper to pick among them with comparisons.
 __global__ void small_by_index(float *data, const int *order) {
     Body<7> body = load<7>(data);
     data[threadIdx.x] = body.moments[order[threadIdx.x]] * body.mass;
