@@ -6,9 +6,16 @@ import tempfile
 from pathlib import Path
 
 import pytest
+from msgspec.structs import asdict
 
+from regwise.build.variants import Builder
 from regwise.hardware.gpus import default_arch, require_gpu
 from regwise.model.errors import RegwiseError
+from regwise.model.plan import Choice, TunedKernel
+from regwise.ptx.parser import parse
+from regwise.storage.plans import update_plans
+from regwise.toolchain.demangle import short_name
+from regwise.toolchain.nvcc import compile_to_ptx
 from regwise.toolchain.tools import find_tool
 
 
@@ -71,3 +78,54 @@ def nvcc():
 def launcher():
     """The words that stand for `regwise-launch`."""
     return [sys.executable, "-c", "from regwise.launcher.main import main; main()"]
+
+
+@pytest.fixture(scope="session")
+def samples():
+    """The folder with a sample of each version of each file format."""
+    return Path(__file__).parent / "samples"
+
+
+@pytest.fixture(scope="session")
+def write_plans():
+    """Write regwise.toml beside a source, as if `tune` had chosen these plans for sm_90.
+
+    Each kernel has a Plan, or a pair of them: the best, and the best that source can express.
+    """
+
+    def write(source, plans, flags=()):
+        compiled = compile_to_ptx(source, flags, "sm_90", cwd=source.parent)
+        module, tuned = parse(compiled.ptx), {}
+        for kernel in (k for k in module.kernels if short_name(k.name) in plans):
+            builder, name = Builder(module, kernel.name, compiled.recipe), short_name(kernel.name)
+            own = plans[name] if isinstance(plans[name], tuple) else (plans[name],)
+            choices = [
+                Choice(
+                    settings=variant.plan,
+                    registers=variant.resources.registers,
+                    stack_bytes=variant.resources.stack_bytes,
+                    code=variant.code,
+                    speedup=1.25,
+                )
+                for variant in map(builder.build, own)
+            ]
+            tuned[name] = TunedKernel(
+                **asdict(builder.key),
+                gpu="a GPU",
+                recording="regwise-recording",
+                launches=1,
+                microseconds=1.0,
+                best=choices[0],
+                in_source=choices[1] if len(choices) > 1 else None,
+            )
+        assert tuned.keys() == plans.keys()
+        update_plans(source.parent / "regwise.toml", list(tuned.values()))
+        return tuned
+
+    return write
+
+
+@pytest.fixture
+def project(tmp_path, programs):
+    """A copy of a small project, built with -Iinclude, in a folder with a space in its name."""
+    return shutil.copytree(programs / "project", tmp_path / "my project")

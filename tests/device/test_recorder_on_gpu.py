@@ -6,14 +6,13 @@ import subprocess
 
 import pytest
 
-from regwise.device.native_code import probes_cubin
-from regwise.device.replayer import Replayer
+from regwise.device.replayer import replayer_for
 from regwise.hardware.gpus import require_gpu
 from regwise.inputs.recorded_code import recorded_kernel
 from regwise.inputs.recording import open_recording
 from regwise.toolchain.demangle import short_name
 from regwise.tuning.bench import Bench
-from regwise.tuning.obstacles import prepare
+from regwise.tuning.candidate import prepare
 from regwise.tuning.verification import UnverifiableError
 
 pytestmark = pytest.mark.gpu
@@ -45,12 +44,8 @@ def by_name(recording):
 
 
 def prove(recording, kernel):
-    gpu = require_gpu()
-    _, code, builder = prepare(recording, kernel)
-    with Replayer(
-        recording.folder, kernel.samples, gpu.ordinal, probes_cubin(gpu.arch)
-    ) as replayer:
-        return Bench(recording, kernel, code, replayer).prove_original(builder, None)
+    with replayer_for(recording.folder, [kernel]) as replayer:
+        return Bench(prepare(recording, kernel), replayer).prove_original(None)
 
 
 @pytest.fixture(scope="module")
@@ -135,7 +130,7 @@ def test_a_killed_program_leaves_its_snapshots_usable(tmp_path, small, regwise_c
     assert regwise_cli("record", "--", small, "kill", cwd=tmp_path).returncode == 128 + 9
     recording = open_recording(tmp_path / "regwise-recording")
     relax = by_name(recording)["relax"]
-    assert [sample.snapshot.ordinal for sample in relax.samples] == [1, 2, 11]
+    assert [sample.snapshot.ordinal for sample in relax.samples] == [1, 2, 6]
     assert "3 launches, bit for bit" in prove(recording, relax)
 
 

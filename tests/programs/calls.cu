@@ -6,6 +6,7 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
+#include <atomic>
 #include <cstdio>
 #include <cstdlib>
 #include <cstring>
@@ -25,15 +26,22 @@ __device__ int thread() { return blockIdx.x * blockDim.x + threadIdx.x; }
 
 #define STEP(name) \
   __global__ void name(float* x) { x[thread()] = x[thread()] * 0.5f + thread() + 1; }
+// clang-format off
 STEP(pitched) STEP(pooled) STEP(host_mapped) STEP(host_pinned) STEP(host_registered) STEP(mapped)
 STEP(in_graph) STEP(during_capture) STEP(in_thread) STEP(in_child) STEP(after_reset) STEP(shapes)
 STEP(cache_preference)
+    // clang-format on
 
-static __constant__ float weights[3];
+    static __constant__ float weights[3];
 __device__ float totals[kCount];
-struct Holder { float* stored; char odd; };
+struct Holder {
+  float* stored;
+  char odd;
+};
 
-__global__ void globals(float* into_totals) { totals[thread()] = into_totals[thread()] + weights[2]; }
+__global__ void globals(float* into_totals) {
+  totals[thread()] = into_totals[thread()] + weights[2];
+}
 __global__ void stored_pointer(const Holder* holder, Holder by_value) {
   holder->stored[thread()] += by_value.odd;
 }
@@ -53,11 +61,11 @@ __global__ void large_shared(float* x) {
   __syncthreads();
   x[thread()] = room[15255 - threadIdx.x] + 1;
 }
-__global__ void atomics(float* sum) {
-  atomicAdd(sum, 1 + 1.f / (thread() % 97 + 1));
-}
+__global__ void atomics(float* sum) { atomicAdd(sum, 1 + 1.f / (thread() % 97 + 1)); }
 __global__ void racing(int* order) { order[1 + atomicAdd(order, 1) % (kCount - 1)] = thread(); }
-__global__ void textured(cudaTextureObject_t texture, float* x) { x[thread()] += tex1Dfetch<float>(texture, 5); }
+__global__ void textured(cudaTextureObject_t texture, float* x) {
+  x[thread()] += tex1Dfetch<float>(texture, 5);
+}
 __global__ void idle(float* x) { x[thread()] = x[thread()] * x[kCount]; }
 __global__ void zeros(float* x) { x[thread()] = 0; }
 
@@ -118,7 +126,8 @@ void kinds_of_memory() {
   // Of a large reservation, one page is usable, and one is mapped without access.
   const size_t page = 2 << 20;
   CUdeviceptr base;
-  CUmemAllocationProp properties{CU_MEM_ALLOCATION_TYPE_PINNED, CU_MEM_HANDLE_TYPE_NONE, {CU_MEM_LOCATION_TYPE_DEVICE}};
+  CUmemAllocationProp properties{
+      CU_MEM_ALLOCATION_TYPE_PINNED, CU_MEM_HANDLE_TYPE_NONE, {CU_MEM_LOCATION_TYPE_DEVICE}};
   CUmemAccessDesc access{properties.location, CU_MEM_ACCESS_FLAGS_PROT_READWRITE};
   DRIVER(cuMemAddressReserve, &base, 512 * page, 0, 0, 0);
   for (int i : {3, 4}) {
@@ -192,19 +201,28 @@ void kinds_of_launch() {
   std::vector<std::thread> threads;
   for (int i = 0; i < 4; ++i) buffers.push_back(fresh());
   CHECK(cudaDeviceSynchronize());
-  for (float* buffer : buffers)
-    threads.emplace_back([buffer] {
-      for (int i = 0; i < 50; ++i) in_thread<<<kBlocks, 256, 0, cudaStreamPerThread>>>(buffer);
+  // Threads that end together can deadlock driver 580. Under the recorder they must be safe to.
+  bool recorded = std::getenv("CUDA_INJECTION64_PATH");
+  std::atomic<size_t> ended{0};
+  for (size_t turn = 0; turn < buffers.size(); ++turn)
+    threads.emplace_back([&, turn] {
+      for (int i = 0; i < 50; ++i)
+        in_thread<<<kBlocks, 256, 0, cudaStreamPerThread>>>(buffers[turn]);
+      while (!recorded && ended < turn) std::this_thread::yield();
     });
-  for (std::thread& thread : threads) thread.join();
+  for (std::thread& thread : threads) thread.join(), ++ended;
   for (float* buffer : buffers) report("in_thread", buffer);
 }
 
 void kinds_of_code() {
   float* x = fresh();
-  struct { unsigned amount; float* x; } packed{0x40400000, x};
+  struct {
+    unsigned amount;
+    float* x;
+  } packed{0x40400000, x};
   size_t size = sizeof packed;
-  void* extra[] = {CU_LAUNCH_PARAM_BUFFER_POINTER, &packed, CU_LAUNCH_PARAM_BUFFER_SIZE, &size, CU_LAUNCH_PARAM_END};
+  void* extra[] = {CU_LAUNCH_PARAM_BUFFER_POINTER, &packed, CU_LAUNCH_PARAM_BUFFER_SIZE, &size,
+                   CU_LAUNCH_PARAM_END};
   auto run = [&](const char* name, CUfunction function) {
     packed.amount += 0x100000;
     DRIVER(cuLaunchKernel, function, 1, 1, 1, 256, 1, 1, 0, 0, nullptr, extra);
@@ -224,7 +242,8 @@ void kinds_of_code() {
   size_t cubin_size;
   std::string text = ptx("linked");
   DRIVER(cuLinkCreate, 0, nullptr, nullptr, &link);
-  DRIVER(cuLinkAddData, link, CU_JIT_INPUT_PTX, text.data(), text.size() + 1, "", 0, nullptr, nullptr);
+  DRIVER(cuLinkAddData, link, CU_JIT_INPUT_PTX, text.data(), text.size() + 1, "", 0, nullptr,
+         nullptr);
   DRIVER(cuLinkComplete, link, &cubin, &cubin_size);
   DRIVER(cuModuleLoadData, &module, cubin);
   DRIVER(cuLinkDestroy, link);
@@ -233,7 +252,8 @@ void kinds_of_code() {
 
   CUlibrary library;
   CUkernel kernel;
-  DRIVER(cuLibraryLoadData, &library, ptx("from_library").c_str(), nullptr, nullptr, 0, nullptr, nullptr, 0);
+  DRIVER(cuLibraryLoadData, &library, ptx("from_library").c_str(), nullptr, nullptr, 0, nullptr,
+         nullptr, 0);
   DRIVER(cuLibraryGetKernel, &kernel, library, "from_library");
   DRIVER(cuKernelGetFunction, &function, kernel);
   run("from_library", function);

@@ -17,8 +17,12 @@ __device__ __forceinline__ void mix(float* x, int rounds, float rate) {
   for (int i = 0; i < kValues; ++i) own[i * kCount] = values[i];
 }
 
-__global__ void __launch_bounds__(kThreads, 6) slow_mix(float* x, int rounds) { mix(x, rounds, 0.01f); }
-__global__ void __launch_bounds__(kThreads, 6) fast_mix(float* x, int rounds) { mix(x, rounds, 0.02f); }
+__global__ void __launch_bounds__(kThreads, 6) slow_mix(float* x, int rounds) {
+  mix(x, rounds, 0.01f);
+}
+__global__ void __launch_bounds__(kThreads, 6) fast_mix(float* x, int rounds) {
+  mix(x, rounds, 0.02f);
+}
 
 int main() {
   std::vector<float> values(kValues * kCount);

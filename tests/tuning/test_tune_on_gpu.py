@@ -8,15 +8,14 @@ import pytest
 
 import regwise
 from regwise.build.variants import Builder
-from regwise.device.native_code import probes_cubin
-from regwise.device.replayer import Replayer
+from regwise.device.replayer import replayer_for
 from regwise.hardware.gpus import require_gpu
 from regwise.inputs.recording import open_recording
 from regwise.model.plan import Plan
 from regwise.ptx.parser import parse
 from regwise.toolchain.nvcc import compile_to_ptx
 from regwise.tuning.bench import Bench
-from regwise.tuning.obstacles import prepare
+from regwise.tuning.candidate import prepare
 
 pytestmark = pytest.mark.gpu
 
@@ -27,16 +26,15 @@ def test_a_wrong_variant_costs_only_itself(tmp_path, programs, nvcc):
     regwise.record([tmp_path / "small"], output=tmp_path / "recording", quiet=True)
     recording = open_recording(tmp_path / "recording")
     (relax,) = recording.kernels
-    _, code, builder = prepare(recording, relax)
 
     def built_with(fault):
         compiled = compile_to_ptx(programs / "small.cu", [f"-DFAULT={fault}"], gpu.arch)
         return Builder(parse(compiled.ptx), relax.name, compiled.recipe).build(Plan())
 
     expected = {1: "results differ", 2: "results differ", 3: "illegal memory", 4: "still running"}
-    with Replayer(recording.folder, relax.samples, gpu.ordinal, probes_cubin(gpu.arch)) as replayer:
-        bench = Bench(recording, relax, code, replayer)
-        bench.prove_original(builder, None)
+    with replayer_for(recording.folder, [relax]) as replayer:
+        bench = Bench(prepare(recording, relax), replayer)
+        bench.prove_original(None)
         for fault, words in expected.items():
             assert words in bench.objection(built_with(fault))
             assert bench.objection(built_with(0)) is None

@@ -1,6 +1,7 @@
 """One kernel, built alone under one plan after another."""
 
 from functools import cached_property
+from typing import Self
 
 from msgspec import Struct
 from msgspec.structs import replace
@@ -23,6 +24,11 @@ class Variant(Struct, frozen=True, kw_only=True):
     code: str
     """Equal for variants with the same machine code."""
     resources: Resources
+
+    @classmethod
+    def of(cls, cubin: Cubin, name: str, plan: Plan) -> Self:
+        code, resources = cubin.code_digest(name), cubin.resources(name)
+        return cls(name=name, plan=plan, cubin=cubin.data, code=code, resources=resources)
 
 
 class Key(Struct, frozen=True, kw_only=True):
@@ -71,14 +77,8 @@ class Builder:
         """Raises AssemblyError if ptxas refuses the plan. Safe to call from many threads."""
         ptx = print_module(self.module.with_function(with_settings(self.function, plan)))
         options = split_options([*self.recipe.options, *ptxas_options(plan)]).options
-        cubin = Cubin(assemble(ptx, replace(self.recipe, options=options)).cubin)
-        return Variant(
-            name=self.name,
-            plan=plan,
-            cubin=cubin.data,
-            code=cubin.code_digest(self.name),
-            resources=cubin.resources(self.name),
-        )
+        cubin = assemble(ptx, replace(self.recipe, options=options)).cubin
+        return Variant.of(Cubin(cubin), self.name, plan)
 
 
 def ptxas_options(plan: Plan) -> list[str]:

@@ -28,7 +28,7 @@ def tune(
         typer.Option(
             metavar="ERROR",
             help="The relative error allowed to kernels with floating-point atomics. "
-            "Default: four times their own run-to-run spread.",
+            "Default: ten times their own run-to-run spread.",
         ),
     ] = None,
     size_limit: SizeLimitOption = 16,

@@ -12,9 +12,11 @@ from typing import Self
 import msgspec
 
 from regwise.device import protocol
+from regwise.device.native_code import probes_cubin
 from regwise.device.protocol import Program, Reply
+from regwise.hardware.gpus import Gpu, local_gpus, require_gpu
 from regwise.model.errors import RegwiseError
-from regwise.model.recording import Sample
+from regwise.model.recording import RecordedKernel, Sample
 
 _STARTS = 8
 _SECONDS_TO_PREPARE = 600
@@ -25,7 +27,8 @@ class ReplayError(Exception):
 
 
 class Replayer:
-    def __init__(self, folder: Path, samples: Iterable[Sample], device: int, probes: bytes) -> None:
+    def __init__(self, folder: Path, samples: Iterable[Sample], gpu: Gpu) -> None:
+        self.gpu = gpu
         spans = {
             (region.address, region.address + region.size)
             for sample in samples
@@ -33,7 +36,10 @@ class Replayer:
             if region.kind != "global"
         }
         self._opening = protocol.Open(
-            folder=str(folder), device=device, probes=probes, spans=tuple(spans)
+            folder=str(folder),
+            device=gpu.ordinal,
+            probes=probes_cubin(gpu.arch),
+            spans=tuple(spans),
         )
         self._programs: list[Program] = []
         self._worker: _Worker | None = None
@@ -94,6 +100,19 @@ class Replayer:
             detail=reason,
             help="check with nvidia-smi that the GPU is free; or record the program again",
         )
+
+
+def replayer_for(folder: Path, kernels: Sequence[RecordedKernel]) -> Replayer:
+    """On a local GPU that runs the same machine code as the recording's."""
+    first = require_gpu()
+    arch = next((kernel.arch for kernel in kernels if kernel.arch), first.arch)
+    gpu = next((gpu for gpu in local_gpus() if gpu.arch == arch), None)
+    if gpu is None:
+        raise RegwiseError(
+            f"the recording is of an {arch} GPU, and this one is {first.arch}",
+            help="record the program on this machine",
+        )
+    return Replayer(folder, [sample for kernel in kernels for sample in kernel.samples], gpu)
 
 
 class _Worker:

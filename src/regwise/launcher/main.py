@@ -83,7 +83,7 @@ def _planned_names(plan_file: str) -> list[str]:
 
     try:
         with open(plan_file, encoding="utf-8-sig", errors="replace") as file:
-            return [str(kernel["name"]) for kernel in tomllib.loads(file.read())["kernel"]]
+            return [str(kernel["name"]) for kernel in tomllib.loads(file.read()).get("kernel", ())]
     except (OSError, ValueError, KeyError, TypeError):
         from pathlib import Path
 

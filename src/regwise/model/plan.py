@@ -56,6 +56,9 @@ class TunedKernel(
     def choices(self) -> tuple[Choice, ...]:
         return (self.best, self.in_source) if self.in_source else (self.best,)
 
+    def gives(self, code: str) -> bool:
+        return any(choice.code == code for choice in self.choices)
+
 
 class PlanFile(Struct, frozen=True, kw_only=True, forbid_unknown_fields=True):
     format: int

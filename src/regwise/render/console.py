@@ -19,6 +19,8 @@ _UNSAFE = (
     *range(0x2066, 0x206A),
     *range(0xD800, 0xE000),  # bytes of a file name that are not UTF-8
 )
+# Of a compiler's errors the first is the cause, and must not scroll out of sight.
+_DETAIL_LINES = 40
 _HARMLESS = dict.fromkeys(_UNSAFE, "\N{REPLACEMENT CHARACTER}")
 
 
@@ -48,7 +50,10 @@ stderr: Console = _PlainConsole(stderr=True)
 
 def print_error(error: RegwiseError) -> None:
     stderr.print(Text.assemble(("error: ", "bold red"), (error.message, "bold")))
-    for line in (error.detail or "").splitlines():
+    lines = (error.detail or "").splitlines()
+    for line in lines[:_DETAIL_LINES]:
         stderr.print(f"  {line}".rstrip())
+    if len(lines) > _DETAIL_LINES:
+        stderr.print(f"  and {len(lines) - _DETAIL_LINES} more lines")
     if error.help:
         stderr.print(Text.assemble(("help: ", "bold cyan"), error.help))

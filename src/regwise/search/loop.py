@@ -70,6 +70,9 @@ class Search:
         in_source = [v for v in ranked if source_can_express(self._builder.function, v.plan)]
         return list(dict.fromkeys(ranked[:1] + in_source[:1]))
 
+    def speedup(self, variant: Variant) -> float:
+        return self._scores[variant]
+
     def can_deliver(self, plan: Plan) -> bool:
         """The usage level holds for a whole file, and would change kernels that were not timed."""
         return plan.usage_level is None or not self._builder.has_neighbours

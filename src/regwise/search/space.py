@@ -33,6 +33,7 @@ class Space:
         self._arch = arch
         self._original = original
         self._shapes = shapes
+        self.main_shape = shapes[0]
         self._sets_carve_out = sets_carve_out
         self._is_bounded = any(map(builder.function.directive, ("maxntid", "reqntid")))
         self._threads = max(shape.threads for shape in shapes)
@@ -40,7 +41,7 @@ class Space:
     def opening(self) -> list[Plan]:
         """Both ways to reach each occupancy step. Of plans with equal code, the first is kept."""
         steps = self._steps(self._threads)
-        caps = [Plan(max_registers=step.registers) for step in self._steps(self._shapes[0].threads)]
+        caps = [Plan(max_registers=step.registers) for step in self._steps(self.main_shape.threads)]
         bounds = [Plan(max_threads=self._threads, min_blocks=step.blocks) for step in steps]
         # A cap narrows the block size least; but source cannot add one to launch bounds.
         plans = bounds + caps if self._is_bounded else caps + bounds
@@ -49,7 +50,7 @@ class Space:
         # is nothing to spill.
         if not any(shape.shared_bytes for shape in self._shapes):
             present = self.blocks(
-                self._original, replace(self._shapes[0], block=(self._threads, 1, 1))
+                self._original, replace(self.main_shape, block=(self._threads, 1, 1))
             )
             plans += [
                 Plan(max_threads=self._threads, min_blocks=step.blocks, shared_spilling=True)
@@ -100,7 +101,7 @@ class Space:
         return min(by_registers, needs.required_threads or needs.max_threads or by_registers)
 
     def _steps(self, threads: int) -> list[Step]:
-        shared_bytes = self._original.shared_bytes + self._shapes[0].shared_bytes
+        shared_bytes = self._original.shared_bytes + self.main_shape.shared_bytes
         steps = register_steps(self._arch, threads, shared_bytes, barriers=self._original.barriers)
         fewest = _FEWEST_REGISTERS * self._original.registers
         return [step for step in steps if step.registers >= fewest]

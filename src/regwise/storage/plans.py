@@ -34,8 +34,10 @@ def read_plans(path: Path) -> tuple[TunedKernel, ...]:
         ) from None
 
 
-def update_plans(path: Path, winners: Sequence[TunedKernel]) -> None:
-    """Add the winners, each in place of an earlier plan for its kernel. All else stays as it is."""
+def update_plans(
+    path: Path, winners: Sequence[TunedKernel], obsolete: Sequence[TunedKernel] = ()
+) -> None:
+    """Add the winners in place of their kernels' earlier plans. Others, and comments, stay."""
     import tomlkit
 
     if path.exists():
@@ -45,10 +47,12 @@ def update_plans(path: Path, winners: Sequence[TunedKernel]) -> None:
         document = tomlkit.parse(f"{_HEADING}format = {FORMAT}\n\n")
     tables = document.setdefault("kernel", tomlkit.aot())
     # Static kernels of different files may share a name, so a name can have several plans.
-    replaced = {(winner.name, winner.arch) for winner in winners}
+    replaced = {(tuned.name, tuned.arch) for tuned in (*winners, *obsolete)}
     for index in reversed(range(len(tables))):
         if (tables[index]["name"], tables[index]["arch"]) in replaced:
             del tables[index]
     for winner in winners:
         tables.append(tomlkit.item(msgspec.to_builtins(winner)).add(tomlkit.nl()))
+    if not tables:
+        del document["kernel"]
     write_atomically(path, tomlkit.dumps(document).encode())

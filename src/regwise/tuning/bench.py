@@ -6,13 +6,13 @@ from collections.abc import Sequence
 import numpy as np
 from msgspec import Struct
 
-from regwise.build.variants import Builder, Variant
+from regwise.build.variants import Variant
 from regwise.device.protocol import Program
 from regwise.device.replayer import Replayer, ReplayError
 from regwise.inputs.recorded_code import read_image
-from regwise.model.recording import Code, RecordedKernel, Recording
 from regwise.model.verdict import Speedup
 from regwise.tuning import statistics
+from regwise.tuning.candidate import Candidate
 from regwise.tuning.outputs import atomic_float_types
 from regwise.tuning.sampling import launch_weights
 from regwise.tuning.statistics import Timings
@@ -22,8 +22,10 @@ _SAMPLES = 3
 # Past this, the race uses one launch; the winner is still confirmed on the others.
 _LONG_LAUNCH_MICROSECONDS = 10_000
 _OVERHEAD_MICROSECONDS = 500
-_RACE_ROUNDS = 5
-_FEWEST_ROUNDS, _MOST_ROUNDS = 3, 20
+_RACE_ROUNDS = 8
+_FEWEST_ROUNDS, _MOST_ROUNDS = 3, 100
+# A few runs show less than the whole spread, and other occupancy orders the atomics otherwise.
+_SPREAD_MARGIN = 10
 
 
 class Measurement(Struct, frozen=True):
@@ -32,25 +34,25 @@ class Measurement(Struct, frozen=True):
 
 
 class Bench:
-    def __init__(
-        self, recording: Recording, kernel: RecordedKernel, code: Code, replayer: Replayer
-    ) -> None:
-        self._folder = recording.folder
-        self._kernel = kernel
+    def __init__(self, candidate: Candidate, replayer: Replayer) -> None:
+        self._folder = candidate.folder
+        self._kernel = candidate.recorded
+        self._module = candidate.builder.module
         self._replayer = replayer
         replayer.forget_programs()
-        image = read_image(recording.folder, code.image)
-        original = Program(name=kernel.name, image=image, jit_options=code.jit_options)
+        image, options = read_image(self._folder, candidate.code.image), candidate.code.jit_options
+        original = Program(name=self._kernel.name, image=image, jit_options=options)
         self._original, self._control = replayer.add(original), replayer.add(original)
         self._keys: dict[Variant, int] = {}
         self._first_times: dict[Variant, float] = {}
         self._references: list[Reference] = []
         self._racing: list[Reference] = []
+        self._tolerance = 0.0
         self._order = random.Random(0)
 
-    def prove_original(self, builder: Builder, tolerance: float | None) -> str:
+    def prove_original(self, tolerance: float | None) -> str:
         """Choose the launches to use, and say what a match on them will mean."""
-        float_types = atomic_float_types(builder.module)
+        float_types = atomic_float_types(self._module)
         failure = None
         for reference in self._by_weight():
             informed = any(not chosen.uninformative for chosen in self._references)
@@ -65,11 +67,15 @@ class Bench:
         if not telling:
             reasons = sorted({str(reference.uninformative) for reference in self._references})
             raise failure or UnverifiableError(
-                f"each recorded launch {' or '.join(reasons)}, so none could verify a variant"
+                f"each recorded launch {' or '.join(reasons)}, so none could verify a variant; "
+                "record a run in which it computes something"
             )
         is_long = telling[0].microseconds > _LONG_LAUNCH_MICROSECONDS
         self._racing = telling[:1] if is_long else self._references
-        limit = max(reference.tolerance or 0 for reference in telling)
+        if float_types:
+            spread = max(reference.spread for reference in self._references)
+            self._tolerance = tolerance or _SPREAD_MARGIN * spread
+        limit = self._tolerance
         match = f"within {limit:.1e}, as atomics vary from run to run" if limit else "bit for bit"
         launches = "1 launch" if len(telling) == 1 else f"{len(telling)} launches"
         return f"all memory matched the program's on {launches}, {match}"
@@ -80,7 +86,7 @@ class Bench:
             program = Program(name=variant.name, image=variant.cubin, carve_out=carve_out)
             self._keys[variant] = self._replayer.add(program)
         for reference in self._references if thoroughly else self._racing:
-            objection, microseconds = reference.check(self._keys[variant])
+            objection, microseconds = reference.check(self._keys[variant], self._tolerance)
             if objection:
                 return objection
             self._first_times.setdefault(variant, microseconds)
@@ -102,6 +108,8 @@ class Bench:
 
     def confirm(self, variants: Sequence[Variant], seconds: float) -> list[Measurement]:
         """Fresh timings, since those that picked the winners flatter them."""
+        if not variants:
+            return []
         keys = [self._original, self._control, *(self._keys[variant] for variant in variants)]
         references = self._references
         if self._rounds(seconds, len(keys), references) < _FEWEST_ROUNDS:
@@ -115,6 +123,11 @@ class Bench:
             Measurement(statistics.speedup(original, timings, control), microseconds)
             for timings in others
         ]
+
+    def original_microseconds(self) -> float:
+        """The mean launch, from the runs that proved the replay."""
+        weights = launch_weights(self._kernel, [reference.sample for reference in self._references])
+        return float(np.dot(weights, [reference.microseconds for reference in self._references]))
 
     def _by_weight(self) -> list[Reference]:
         samples = self._kernel.samples

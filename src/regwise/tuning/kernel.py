@@ -7,34 +7,35 @@ from concurrent.futures import Executor
 from msgspec import Struct
 from msgspec.structs import asdict, replace
 
-from regwise.binary.cubin import Cubin
-from regwise.build.variants import Builder, Variant
+from regwise.build.variants import Variant
 from regwise.device.replayer import Replayer, ReplayError
-from regwise.model.kernel import Kernel
-from regwise.model.plan import Choice, Plan, TunedKernel
+from regwise.model.plan import Choice, TunedKernel
 from regwise.model.recording import RecordedKernel, Recording
 from regwise.model.verdict import Build, Verdict
-from regwise.rewrite.settings import source_can_express
 from regwise.search.loop import Search
 from regwise.search.space import Space
 from regwise.toolchain.demangle import short_name
 from regwise.toolchain.ptxas import AssemblyError
 from regwise.tuning.bench import Bench, Measurement
-from regwise.tuning.obstacles import NotTunableError, prepare
+from regwise.tuning.candidate import Candidate, NotTunableError, prepare
 from regwise.tuning.statistics import LEAST_GAIN, doubt
 from regwise.tuning.verification import UnverifiableError
+
+# A race errs by far less than the rest of the way to LEAST_GAIN.
+_WORTH_CONFIRMING = 1.005
 
 
 class Result(Struct, frozen=True):
     verdict: Verdict
     winner: TunedKernel | None = None
+    unbeaten_code: str | None = None
+    """The digest of the program's own machine code, if a search found none faster."""
 
 
 class KernelTuner(Struct, kw_only=True):
     recording: Recording
     replayer: Replayer
     executor: Executor
-    gpu: str
     budget: float
     tolerance: float | None
 
@@ -47,7 +48,8 @@ class KernelTuner(Struct, kw_only=True):
             result="not tuned",
         )
         try:
-            result = self._tune(recorded, verdict, started + self.budget, progress)
+            candidate = prepare(self.recording, recorded)
+            result = self._tune(candidate, verdict, started + 0.9 * self.budget, progress)
         except (NotTunableError, UnverifiableError, AssemblyError) as error:
             result = Result(replace(verdict, reason=str(error)))
         except ReplayError as error:
@@ -56,24 +58,17 @@ class KernelTuner(Struct, kw_only=True):
 
     def _tune(
         self,
-        recorded: RecordedKernel,
+        candidate: Candidate,
         verdict: Verdict,
         deadline: float,
         progress: Callable[[str], None],
     ) -> Result:
-        kernel, code, builder = prepare(self.recording, recorded)
-        original = original_variant(kernel, builder)
-        shapes = [use.shape for use in recorded.uses]
-        snapshots = [sample.snapshot for sample in recorded.samples]
-        sets_carve_out = any(s.carve_out is not None or s.cache_preference for s in snapshots)
-        space = Space(
-            builder, kernel.arch, original.resources, shapes, sets_carve_out=sets_carve_out
-        )
-        bench = Bench(self.recording, recorded, code, self.replayer)
-        search = Search(builder, space, bench, self.executor, original, progress)
+        original, space = candidate.original, candidate.space()
+        bench = Bench(candidate, self.replayer)
+        search = Search(candidate.builder, space, bench, self.executor, original, progress)
         progress("replaying the original")
-        verification = bench.prove_original(builder, self.tolerance)
-        search.run(0.8 * (deadline - time.monotonic()))
+        verification = bench.prove_original(self.tolerance)
+        search.run(0.85 * (deadline - time.monotonic()))
 
         progress("confirming the best")
         finalists = _verified_finalists(search, bench)
@@ -83,77 +78,57 @@ class KernelTuner(Struct, kw_only=True):
         # The second finalist is the one that source can express: it wins unless clearly slower.
         if winners and results[winners[0]].speedup.low <= results[winners[-1]].speedup.high:
             winners = winners[-1:]
-
-        def describe(variant: Variant, microseconds: float | None) -> Build:
-            return Build(
-                registers=variant.resources.registers,
-                stack_bytes=variant.resources.stack_bytes,
-                shared_bytes=variant.resources.shared_bytes,
-                blocks=space.blocks(variant.resources, shapes[0], variant.plan.carve_out),
-                largest_block=space.largest_block(variant.resources),
-                microseconds=microseconds,
-            )
-
-        microseconds = measured[0].original_microseconds if measured else None
+        before = measured[0].original_microseconds if measured else bench.original_microseconds()
         verdict = replace(
             verdict,
-            result="no gain",
-            before=describe(original, microseconds),
+            before=_describe(space, original, before),
             verification=verification,
-            notes=(*kernel.notes, *_undeliverable(search)),
+            notes=(*candidate.kernel.notes, *_undeliverable(search)),
             trials=tuple(search.trials()),
         )
         if not winners:
-            reason = doubt(measured[0].speedup) if measured else "no other machine code was usable"
-            return Result(replace(verdict, reason=reason))
-        best = results[winners[0]]
+            reason = doubt(measured[0].speedup) if measured else "none was faster"
+            return Result(replace(verdict, result="no gain", reason=reason), None, original.code)
+        speedup = results[winners[0]].speedup
+        after = _describe(space, winners[0], before / speedup.value)
         verdict = replace(
-            verdict,
-            result="faster",
-            after=describe(winners[0], best.original_microseconds / best.speedup.value),
-            plan=winners[0].plan,
-            speedup=best.speedup,
+            verdict, result="faster", after=after, plan=winners[0].plan, speedup=speedup
         )
-        choices = [_choice(variant, results[variant]) for variant in winners]
-        return Result(verdict, self._entry(recorded, builder, choices))
+        return Result(verdict, self._entry(candidate, [_choice(v, results[v]) for v in winners]))
 
-    def _entry(
-        self, recorded: RecordedKernel, builder: Builder, choices: list[Choice]
-    ) -> TunedKernel:
-        in_source = [c for c in choices[1:] if source_can_express(builder.function, c.settings)]
+    def _entry(self, candidate: Candidate, choices: list[Choice]) -> TunedKernel:
+        recorded = candidate.recorded
         return TunedKernel(
-            **asdict(builder.key),
-            gpu=self.gpu,
+            **asdict(candidate.builder.key),
+            gpu=self.replayer.gpu.name,
             recording=str(self.recording.folder),
             launches=recorded.launches,
             microseconds=round(recorded.nanoseconds / max(recorded.launches, 1) / 1000, 2),
             best=choices[0],
-            in_source=in_source[0] if in_source else None,
+            in_source=choices[1] if len(choices) > 1 else None,
         )
-
-
-def original_variant(kernel: Kernel, builder: Builder) -> Variant:
-    """The program's own cubin; or, where the driver compiled it, what ptxas makes of the PTX."""
-    if kernel.cubin is None:
-        return builder.build(Plan())
-    cubin = Cubin(kernel.cubin)
-    return Variant(
-        name=kernel.name,
-        plan=Plan(),
-        cubin=cubin.data,
-        code=cubin.code_digest(kernel.name),
-        resources=cubin.resources(kernel.name),
-    )
 
 
 def _verified_finalists(search: Search, bench: Bench) -> list[Variant]:
     while True:
-        finalists = search.finalists()
+        finalists = [v for v in search.finalists() if search.speedup(v) >= _WORTH_CONFIRMING]
         objections = {v: found for v in finalists if (found := bench.objection(v, thoroughly=True))}
         if not objections:
             return finalists
         for variant, objection in objections.items():
             search.reject(variant, objection)
+
+
+def _describe(space: Space, variant: Variant, microseconds: float) -> Build:
+    needs = variant.resources
+    return Build(
+        registers=needs.registers,
+        stack_bytes=needs.stack_bytes,
+        shared_bytes=needs.shared_bytes,
+        blocks=space.blocks(needs, space.main_shape, variant.plan.carve_out),
+        largest_block=space.largest_block(needs),
+        microseconds=microseconds,
+    )
 
 
 def _undeliverable(search: Search) -> list[str]:

@@ -14,7 +14,7 @@ from regwise.model.verdict import KernelProfile, Outcome, Profile
 from regwise.ptx.fingerprint import stable_name
 from regwise.storage.plans import read_plans
 from regwise.toolchain.demangle import short_name
-from regwise.tuning.obstacles import NotTunableError, prepare
+from regwise.tuning.candidate import NotTunableError, prepare
 
 SHARE_THAT_MATTERS = 0.02
 

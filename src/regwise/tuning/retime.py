@@ -3,18 +3,14 @@
 from pathlib import Path
 
 from regwise.build.variants import Variant
-from regwise.device.native_code import probes_cubin
-from regwise.device.replayer import Replayer, ReplayError
+from regwise.device.replayer import ReplayError, replayer_for
 from regwise.inputs.recording import open_recording
 from regwise.model.errors import RegwiseError
 from regwise.model.plan import TunedKernel
 from regwise.ptx.fingerprint import stable_name
-from regwise.search.space import Space
 from regwise.tuning.bench import Bench
-from regwise.tuning.kernel import original_variant
-from regwise.tuning.obstacles import NotTunableError, prepare
+from regwise.tuning.candidate import Candidate, NotTunableError, prepare
 from regwise.tuning.statistics import doubt
-from regwise.tuning.tune import gpu_for
 from regwise.tuning.verification import UnverifiableError
 
 _SECONDS = 2
@@ -25,28 +21,25 @@ def retime(folder: Path, tuned: TunedKernel, variant: Variant) -> float | str:
     try:
         recording = open_recording(folder)
         named = (k for k in recording.kernels if k.samples and stable_name(k.name) == tuned.name)
-        for recorded in named:
-            kernel, code, builder = prepare(recording, recorded)
-            original = original_variant(kernel, builder)
-            if builder.key.difference(tuned) or original.code in (c.code for c in tuned.choices):
-                continue
-            gpu = gpu_for([recorded])
-            space = Space(
-                builder, gpu.arch, original.resources, [use.shape for use in recorded.uses]
-            )
-            with Replayer(
-                folder, recorded.samples, gpu.ordinal, probes_cubin(gpu.arch)
-            ) as replayer:
-                bench = Bench(recording, recorded, code, replayer)
-                bench.prove_original(builder, None)
-                if objection := space.objection(variant) or bench.objection(
-                    variant, thoroughly=True
-                ):
-                    return objection
-                speedup = bench.confirm([variant], _SECONDS)[0].speedup
-                return doubt(speedup) or speedup.value
+        for candidate in (prepare(recording, recorded) for recorded in named):
+            if not (
+                candidate.builder.key.difference(tuned) or tuned.gives(candidate.original.code)
+            ):
+                return _time(candidate, variant)
     except RegwiseError as error:
         return error.message
     except (NotTunableError, UnverifiableError, ReplayError) as error:
         return str(error)
     return f"{folder} no longer holds the run that was tuned"
+
+
+def _time(candidate: Candidate, variant: Variant) -> float | str:
+    if objection := candidate.space().objection(variant):
+        return objection
+    with replayer_for(candidate.folder, [candidate.recorded]) as replayer:
+        bench = Bench(candidate, replayer)
+        bench.prove_original(None)
+        if objection := bench.objection(variant, thoroughly=True):
+            return objection
+        speedup = bench.confirm([variant], _SECONDS)[0].speedup
+    return doubt(speedup) or speedup.value

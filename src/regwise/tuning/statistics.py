@@ -40,7 +40,7 @@ def doubt(found: Speedup) -> str | None:
     if found.value < LEAST_GAIN:
         return f"at best {found.value:.3f}×, which is under {LEAST_GAIN}×"
     if found.low <= 1 + found.noise:
-        return f"at best {found.value:.3f}×, which is within the noise"
+        return f"at best {found.value:.3f}×, but maybe {found.low:.3f}×, in {found.noise:.1%} noise"
     if min(found.warm, found.cold) < 1:
         cache = "warm" if found.warm < found.cold else "cold"
         return f"at best {found.value:.3f}×, but slower with a {cache} cache"

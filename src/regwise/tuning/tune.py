@@ -10,15 +10,15 @@ from pathlib import Path
 
 from msgspec.structs import replace
 
-from regwise.device.native_code import probes_cubin
 from regwise.device.recorder import program_stamp
-from regwise.device.replayer import Replayer
-from regwise.hardware.gpus import Gpu, local_gpus, require_gpu
+from regwise.device.replayer import replayer_for
+from regwise.hardware.gpus import Gpu
 from regwise.inputs.recording import open_recording, read_manifest
 from regwise.inputs.selection import select
 from regwise.model.errors import RegwiseError
 from regwise.model.recording import RecordedKernel, Recording
 from regwise.model.verdict import Tuning
+from regwise.ptx.fingerprint import stable_name
 from regwise.storage.plans import read_plans, update_plans
 from regwise.toolchain.demangle import short_name
 from regwise.toolchain.tools import find_tool
@@ -68,13 +68,22 @@ def tune(
                 raise KeyboardInterrupt
     opened = open_recording(folder)
     chosen = _choose(opened, kernel)
-    gpu = gpu_for(chosen)
     checkpoint = checkpoint_for(folder)
-    results = _tune_each(opened, chosen, gpu, checkpoint, budget, tolerance, progress)
-    seen_from_plan = os.path.relpath(folder.resolve(), plan_file.resolve().parent)
-    winners = [replace(r.winner, recording=seen_from_plan) for r in results if r.winner]
-    if winners:
-        update_plans(plan_file, winners)
+    executor = ThreadPoolExecutor(len(os.sched_getaffinity(0)))
+    with replayer_for(folder, chosen) as replayer:
+        tuner = KernelTuner(
+            recording=opened,
+            replayer=replayer,
+            executor=executor,
+            budget=budget,
+            tolerance=tolerance,
+        )
+        try:
+            _tune_each(tuner, chosen, checkpoint, progress)
+        finally:
+            executor.shutdown(cancel_futures=True)
+    gpu, results = replayer.gpu, checkpoint.results
+    _update_plan_file(plan_file, folder, gpu, results)
     checkpoint.finish()
     verdicts = tuple(result.verdict for result in results)
     saved = sum(v.share * (1 - 1 / v.speedup.value) for v in verdicts if v.speedup)
@@ -85,22 +94,9 @@ def tune(
         kernels=verdicts,
         gpu_seconds=opened.nanoseconds / 1e9,
         gpu_seconds_after=opened.nanoseconds / 1e9 * (1 - saved),
-        plan_file=str(plan_file) if winners else None,
+        plan_file=str(plan_file) if any(result.winner for result in results) else None,
         notes=tuple(_notes(opened, chosen, gpu, kernel)),
     )
-
-
-def gpu_for(kernels: Sequence[RecordedKernel]) -> Gpu:
-    """A local GPU that runs the same machine code as the recording's."""
-    first = require_gpu()
-    arch = next((kernel.arch for kernel in kernels if kernel.arch), first.arch)
-    gpu = next((gpu for gpu in local_gpus() if gpu.arch == arch), None)
-    if gpu is None:
-        raise RegwiseError(
-            f"the recording is of an {arch} GPU, and this one is {first.arch}",
-            help="record the program on this machine",
-        )
-    return gpu
 
 
 def _check_options(plan_file: Path, budget: float, tolerance: float | None) -> None:
@@ -139,39 +135,35 @@ def _choose(recording: Recording, pattern: str | None) -> list[RecordedKernel]:
 
 
 def _tune_each(
-    recording: Recording,
+    tuner: KernelTuner,
     chosen: list[RecordedKernel],
-    gpu: Gpu,
     checkpoint: Checkpoint,
-    budget: float,
-    tolerance: float | None,
     progress: Callable[[str, str], None],
-) -> list[Result]:
+) -> None:
     checkpoint.save()
-    samples = [sample for kernel in chosen for sample in kernel.samples]
-    executor = ThreadPoolExecutor(len(os.sched_getaffinity(0)))
-    with Replayer(recording.folder, samples, gpu.ordinal, probes_cubin(gpu.arch)) as replayer:
-        tuner = KernelTuner(
-            recording=recording,
-            replayer=replayer,
-            executor=executor,
-            gpu=gpu.name,
-            budget=budget,
-            tolerance=tolerance,
-        )
-        try:
-            for number, kernel in enumerate(chosen, start=1):
-                label = f"[{number}/{len(chosen)}] {short_name(kernel.name)}"
-                if number <= len(checkpoint.results):
-                    progress(label, "done by the interrupted run")
-                else:
-                    checkpoint.results.append(
-                        tuner.tune(kernel, functools.partial(progress, label))
-                    )
-                    checkpoint.save()
-        finally:
-            executor.shutdown(cancel_futures=True)
-    return checkpoint.results
+    for number, kernel in enumerate(chosen, start=1):
+        report = functools.partial(progress, f"[{number}/{len(chosen)}] {short_name(kernel.name)}")
+        if number <= len(checkpoint.results):
+            report("done by the interrupted run")
+        else:
+            checkpoint.results.append(tuner.tune(kernel, report))
+            checkpoint.save()
+
+
+def _update_plan_file(path: Path, folder: Path, gpu: Gpu, results: list[Result]) -> None:
+    """An old plan for a kernel that now gains nothing goes, unless it is why there is no gain."""
+    seen_from_plan = os.path.relpath(folder.resolve(), path.resolve().parent)
+    winners = [replace(r.winner, recording=seen_from_plan) for r in results if r.winner]
+    unbeaten = {stable_name(r.verdict.name): r.unbeaten_code for r in results if r.unbeaten_code}
+    obsolete = [
+        tuned
+        for tuned in (read_plans(path) if path.exists() else ())
+        if tuned.gpu == gpu.name
+        and tuned.name in unbeaten
+        and not tuned.gives(unbeaten[tuned.name])
+    ]
+    if winners or obsolete:
+        update_plans(path, winners, obsolete)
 
 
 def _notes(

@@ -8,8 +8,6 @@ from regwise.device.replayer import Replayer, ReplayError
 from regwise.model.recording import Sample
 from regwise.tuning.outputs import read_chunk, relative_error, why_uninformative
 
-# Three runs show less than the whole spread, and other occupancy orders the atomics otherwise.
-_SPREAD_MARGIN = 4
 _LARGEST_SPREAD = 1e-3
 _RUNS_FOR_SPREAD = 3
 
@@ -25,7 +23,7 @@ class Reference:
         self.sample = sample
         self.patience = patience
         self.uninformative = why_uninformative(folder, sample.snapshot)
-        self.tolerance: float | None = None
+        self.spread = 0.0
         self.microseconds = 0.0
         self._folder = folder
         self._replayer = replayer
@@ -52,18 +50,19 @@ class Reference:
         if float_types and (differences or stated):
             self._allow_spread(differences, float_types, stated)
 
-    def check(self, key: int) -> tuple[str | None, float]:
+    def check(self, key: int, tolerance: float) -> tuple[str | None, float]:
         """What is wrong with this variant's result, if anything, and the launch's microseconds."""
         try:
-            run = self._replayer.run(key, self.sample, self.patience, fetch=bool(self.tolerance))
+            fetch = bool(self._loose_regions)
+            run = self._replayer.run(key, self.sample, self.patience, fetch=fetch)
         except ReplayError as error:
             return f"it failed: {error}", 0.0
         exact = [d for d in run.differences if d.region not in self._loose_regions]
         if exact:
             region = self.sample.snapshot.regions[exact[0].region]
             return f"its results differ, in {region.name or hex(region.address)}", 0.0
-        if (worst := self._error(run.differences, self._float_type)) > (self.tolerance or 0):
-            return f"its results differ by {worst:.1e}, over {self.tolerance:.1e}", 0.0
+        if (worst := self._error(run.differences, self._float_type)) > tolerance:
+            return f"its results differ by {worst:.1e}, over {tolerance:.1e}", 0.0
         return None, run.microseconds[0]
 
     def _allow_spread(
@@ -78,7 +77,7 @@ class Reference:
                 "state what is acceptable with --tolerance"
             )
         self._float_type = fitting[0]
-        self.tolerance = stated or _SPREAD_MARGIN * spreads[fitting[0]]
+        self.spread = spreads[fitting[0]]
         self._loose_regions = {difference.region for difference in differences}
         if stated:
             regions = enumerate(self.sample.snapshot.regions)

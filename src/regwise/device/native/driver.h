@@ -23,10 +23,11 @@ inline void* driver_symbol(const char* name) {
 
 // cuda.h renames many functions (cuMemAlloc to cuMemAlloc_v2), so the name is expanded first.
 #define REGWISE_TEXT(name) #name
-#define DRIVER(name)                                                                             \
-  ([] {                                                                                          \
-    static const auto found = reinterpret_cast<decltype(&name)>(driver_symbol(REGWISE_TEXT(name))); \
-    return found;                                                                                \
+#define DRIVER(name)                                                          \
+  ([] {                                                                       \
+    static const auto found =                                                 \
+        reinterpret_cast<decltype(&name)>(driver_symbol(REGWISE_TEXT(name))); \
+    return found;                                                             \
   }())
 #define WORKS(name, ...) (DRIVER(name)(__VA_ARGS__) == CUDA_SUCCESS)
 #define MUST(name, ...) require(DRIVER(name)(__VA_ARGS__), #name)
@@ -35,7 +36,8 @@ inline void require(CUresult result, const char* call) {
   if (result == CUDA_SUCCESS) return;
   const char* words = "unknown error";
   DRIVER(cuGetErrorString)(result, &words);
-  throw Obstacle(std::string(call) + " failed in the recorder: " + (words ? words : "unknown error"));
+  throw Obstacle(std::string(call) +
+                 " failed in the recorder: " + (words ? words : "unknown error"));
 }
 
 }  // namespace regwise

@@ -46,7 +46,9 @@ class Folder {
 
   void log(const Object& line) { log(line.text() + "\n"); }
 
-  bool holds(const std::string& name) const { return access((root_ + "/" + name).c_str(), F_OK) == 0; }
+  bool holds(const std::string& name) const {
+    return access((root_ + "/" + name).c_str(), F_OK) == 0;
+  }
 
   void put(const std::string& name, std::string_view bytes) { publish(root_ + "/" + name, bytes); }
 

@@ -55,7 +55,8 @@ class Functions {
     DRIVER(cuCtxGetCacheConfig)(&preference);
     std::lock_guard lock(mutex_);
     for (void* key : {handle, function.function})
-      if (auto set = cache_preferences_.find(key); set != cache_preferences_.end() && set->second) preference = set->second;
+      if (auto set = cache_preferences_.find(key); set != cache_preferences_.end() && set->second)
+        preference = set->second;
     return preference;
   }
 
@@ -84,7 +85,8 @@ class Functions {
     facts.set("registers", found.attribute(CU_FUNC_ATTRIBUTE_NUM_REGS));
     if (!image) image = images_.of_function(found.function, found.module, name);
     if (image) facts.set("code", describe(*image));
-    found.kernel = ledger_.kernel(name, facts, image && !image->is_fatbin_without_ptx() && is_selected(name));
+    found.kernel =
+        ledger_.kernel(name, facts, image && !image->is_fatbin_without_ptx() && is_selected(name));
     return found;
   }
 
@@ -97,8 +99,10 @@ class Functions {
 
   // Lets through all that `-k` can match, and some more: the exact rule is applied afterwards.
   bool is_selected(const char* name) const {
-    std::unique_ptr<char, decltype(&std::free)> readable(abi::__cxa_demangle(name, nullptr, nullptr, nullptr), std::free);
-    return !fnmatch(pattern_.c_str(), name, 0) || (readable && !fnmatch(pattern_.c_str(), readable.get(), 0));
+    std::unique_ptr<char, decltype(&std::free)> readable(
+        abi::__cxa_demangle(name, nullptr, nullptr, nullptr), std::free);
+    return !fnmatch(pattern_.c_str(), name, 0) ||
+           (readable && !fnmatch(pattern_.c_str(), readable.get(), 0));
   }
 
   Folder& folder_;

@@ -19,7 +19,9 @@ class Globals {
     if (size < sizeof(Elf64_Ehdr) || std::memcmp(cubin, ELFMAG, SELFMAG)) return;
     auto header = read_at<Elf64_Ehdr>(cubin, 0);
     if (header.e_shoff + header.e_shnum * sizeof(Elf64_Shdr) > size) return;
-    auto section = [&](size_t i) { return read_at<Elf64_Shdr>(cubin, header.e_shoff + i * sizeof(Elf64_Shdr)); };
+    auto section = [&](size_t i) {
+      return read_at<Elf64_Shdr>(cubin, header.e_shoff + i * sizeof(Elf64_Shdr));
+    };
     const char* section_names = cubin + section(header.e_shstrndx).sh_offset;
     Symbols symbols;
     for (size_t i = 0; i < header.e_shnum; ++i) {
@@ -30,8 +32,7 @@ class Globals {
         if (!symbol.st_size || symbol.st_shndx >= header.e_shnum) continue;
         const char* name = cubin + section(table.sh_link).sh_offset + symbol.st_name;
         std::string_view home = section_names + section(symbol.st_shndx).sh_name;
-        if (ELF64_ST_TYPE(symbol.st_info) == STT_FUNC)
-          symbols.functions.insert(name);
+        if (ELF64_ST_TYPE(symbol.st_info) == STT_FUNC) symbols.functions.insert(name);
         else if (home == ".nv.global" || home == ".nv.global.init" || home == ".nv.constant3")
           symbols.variables.insert(name);
       }
@@ -45,13 +46,15 @@ class Globals {
     std::set<std::string> names;
     std::unique_lock lock(mutex_);
     for (const Symbols& symbols : cubins_)
-      if (symbols.functions.count(kernel)) names.insert(symbols.variables.begin(), symbols.variables.end());
+      if (symbols.functions.count(kernel))
+        names.insert(symbols.variables.begin(), symbols.variables.end());
     lock.unlock();
     std::map<std::string, Span> found;
     for (const std::string& name : names) {
       CUdeviceptr address;
       size_t size;
-      if (WORKS(cuModuleGetGlobal, &address, &size, module, name.c_str())) found[name] = {address, size};
+      if (WORKS(cuModuleGetGlobal, &address, &size, module, name.c_str()))
+        found[name] = {address, size};
     }
     return found;
   }

@@ -90,7 +90,9 @@ class Image {
   static constexpr const char* kWrapperMagic = "\xb1\x43\x62\x46";
   static constexpr uint16_t kPtxMember = 1;
 
-  static bool starts_with(const char* start, const char* magic) { return !std::strncmp(start, magic, 4); }
+  static bool starts_with(const char* start, const char* magic) {
+    return !std::strncmp(start, magic, 4);
+  }
   static bool is_fatbin(const char* start) { return starts_with(start, "\x50\xed\x55\xba"); }
   static bool is_elf(const char* start) { return starts_with(start, ELFMAG); }
 
@@ -117,7 +119,8 @@ class Images {
 
   void add_kernels(CUlibrary library, const CUkernel* kernels, unsigned count) {
     std::lock_guard lock(mutex_);
-    for (unsigned i = 0; i < count && libraries_.count(library); ++i) kernels_[kernels[i]] = library;
+    for (unsigned i = 0; i < count && libraries_.count(library); ++i)
+      kernels_[kernels[i]] = library;
   }
 
   void remove(void* module_or_library) {
@@ -138,7 +141,8 @@ class Images {
     std::lock_guard lock(mutex_);
     JitOptions options = links_[link].options;
     options.insert(options.end(), own_options.begin(), own_options.end());
-    links_[link].inputs.push_back(ptx.empty() ? nullptr : std::make_shared<Image>(ptx.c_str(), options));
+    links_[link].inputs.push_back(ptx.empty() ? nullptr
+                                              : std::make_shared<Image>(ptx.c_str(), options));
   }
 
   void complete_link(CUlinkState link, const void* cubin, size_t size) {

@@ -25,8 +25,11 @@ struct Hook {
 std::vector<Hook>* hooks;  // by CUPTI's callback number
 
 // A `_ptsz` twin takes the same parameters as the function without the suffix.
-#define ON(name, body) \
-  {#name, [](const Data& data) { [[maybe_unused]] auto& p = *static_cast<const name##_params*>(data.functionParams); body; }}
+#define ON(name, body)                                                                   \
+  {#name, [](const Data& data) {                                                         \
+     [[maybe_unused]] auto& p = *static_cast<const name##_params*>(data.functionParams); \
+     body;                                                                               \
+   }}
 
 void track(const Data& data, Word address, Word size, Allocation::Kind kind = Allocation::kDevice) {
   recorder->allocations.add({{address, size}, kind, data.context});
@@ -34,7 +37,8 @@ void track(const Data& data, Word address, Word size, Allocation::Kind kind = Al
 
 // An allocation made during capture has an address, but no memory until its graph runs.
 void track_pooled(Word address, Word size, CUstream stream) {
-  if (!recorder->is_capturing(stream)) recorder->allocations.add({{address, size}, Allocation::kDevice, nullptr});
+  if (!recorder->is_capturing(stream))
+    recorder->allocations.add({{address, size}, Allocation::kDevice, nullptr});
 }
 
 void track_host(const Data& data, void* address, Word size, bool mapped) {
@@ -60,7 +64,9 @@ void unload(void* handle) {
   recorder->functions.forget_handles();
 }
 
-std::string ptx_input(CUjitInputType type, std::string text) { return type == CU_JIT_INPUT_PTX ? text : ""; }
+std::string ptx_input(CUjitInputType type, std::string text) {
+  return type == CU_JIT_INPUT_PTX ? text : "";
+}
 
 // Memory is released before the call, or another thread could be given its address in between.
 std::map<std::string, Action> actions_before() {
@@ -80,40 +86,51 @@ std::map<std::string, Action> actions_before() {
 
 std::map<std::string, Action> actions_after_success() {
   return {
-      ON(cuMemAlloc_v2, track(data, *p.dptr, p.bytesize)),
-      ON(cuMemAllocManaged, track(data, *p.dptr, p.bytesize)),
-      ON(cuMemAllocPitch_v2, track(data, *p.dptr, *p.pPitch * p.Height)),
-      ON(cuMemAllocAsync, track_pooled(*p.dptr, p.bytesize, p.hStream)),
-      ON(cuMemAllocFromPoolAsync, track_pooled(*p.dptr, p.bytesize, p.hStream)),
-      ON(cuMemMap, recorder->allocations.add({{p.ptr, p.size}, Allocation::kMapping, nullptr})),
-      ON(cuIpcOpenMemHandle_v2, size_t size; MUST(cuMemGetAddressRange, nullptr, &size, *p.pdptr); track(data, *p.pdptr, size)),
-      ON(cuMemAllocHost_v2, track_host(data, *p.pp, p.bytesize, false)),
-      ON(cuMemHostAlloc, track_host(data, *p.pp, p.bytesize, p.Flags & CU_MEMHOSTALLOC_DEVICEMAP)),
-      ON(cuMemHostRegister_v2, track_host(data, p.p, p.bytesize, p.Flags & CU_MEMHOSTREGISTER_DEVICEMAP)),
+    ON(cuMemAlloc_v2, track(data, *p.dptr, p.bytesize)),
+        ON(cuMemAllocManaged, track(data, *p.dptr, p.bytesize)),
+        ON(cuMemAllocPitch_v2, track(data, *p.dptr, *p.pPitch * p.Height)),
+        ON(cuMemAllocAsync, track_pooled(*p.dptr, p.bytesize, p.hStream)),
+        ON(cuMemAllocFromPoolAsync, track_pooled(*p.dptr, p.bytesize, p.hStream)),
+        ON(cuMemMap, recorder->allocations.add({{p.ptr, p.size}, Allocation::kMapping, nullptr})),
+        ON(cuIpcOpenMemHandle_v2, size_t size; MUST(cuMemGetAddressRange, nullptr, &size, *p.pdptr);
+           track(data, *p.pdptr, size)),
+        ON(cuMemAllocHost_v2, track_host(data, *p.pp, p.bytesize, false)),
+        ON(cuMemHostAlloc,
+           track_host(data, *p.pp, p.bytesize, p.Flags & CU_MEMHOSTALLOC_DEVICEMAP)),
+        ON(cuMemHostRegister_v2,
+           track_host(data, p.p, p.bytesize, p.Flags & CU_MEMHOSTREGISTER_DEVICEMAP)),
 
-      ON(cuModuleLoad, recorder->images.add_module(*p.module, Image::from_file(p.fname, {}))),
-      ON(cuModuleLoadData, recorder->images.add_module(*p.module, image(p.image))),
-      ON(cuModuleLoadFatBinary, recorder->images.add_module(*p.module, image(p.fatCubin))),
-      ON(cuModuleLoadDataEx,
-         recorder->images.add_module(*p.module, image(p.image, jit_options(p.numOptions, p.options, p.optionValues)))),
-      ON(cuLibraryLoadData, recorder->images.add_library(
-                                *p.library, image(p.code, jit_options(p.numJitOptions, p.jitOptions, p.jitOptionsValues)))),
-      ON(cuLibraryLoadFromFile,
-         recorder->images.add_library(
-             *p.library, Image::from_file(p.fileName, jit_options(p.numJitOptions, p.jitOptions, p.jitOptionsValues)))),
-      ON(cuLibraryGetKernel, recorder->images.add_kernels(p.library, p.pKernel, 1)),
-      ON(cuLibraryEnumerateKernels, recorder->images.add_kernels(p.lib, p.kernels, p.numKernels)),
-      ON(cuLinkCreate_v2, recorder->images.begin_link(*p.stateOut, jit_options(p.numOptions, p.options, p.optionValues))),
-      ON(cuLinkAddData_v2, recorder->images.add_to_link(p.state, ptx_input(p.type, {static_cast<char*>(p.data), p.size}),
-                                                        jit_options(p.numOptions, p.options, p.optionValues))),
-      ON(cuLinkAddFile_v2, recorder->images.add_to_link(p.state, ptx_input(p.type, read_file(p.path)),
-                                                        jit_options(p.numOptions, p.options, p.optionValues))),
-      ON(cuLinkComplete, if (p.sizeOut) recorder->images.complete_link(p.state, *p.cubinOut, *p.sizeOut)),
+        ON(cuModuleLoad, recorder->images.add_module(*p.module, Image::from_file(p.fname, {}))),
+        ON(cuModuleLoadData, recorder->images.add_module(*p.module, image(p.image))),
+        ON(cuModuleLoadFatBinary, recorder->images.add_module(*p.module, image(p.fatCubin))),
+        ON(cuModuleLoadDataEx,
+           recorder->images.add_module(
+               *p.module, image(p.image, jit_options(p.numOptions, p.options, p.optionValues)))),
+        ON(cuLibraryLoadData,
+           recorder->images.add_library(
+               *p.library,
+               image(p.code, jit_options(p.numJitOptions, p.jitOptions, p.jitOptionsValues)))),
+        ON(cuLibraryLoadFromFile,
+           recorder->images.add_library(
+               *p.library, Image::from_file(p.fileName, jit_options(p.numJitOptions, p.jitOptions,
+                                                                    p.jitOptionsValues)))),
+        ON(cuLibraryGetKernel, recorder->images.add_kernels(p.library, p.pKernel, 1)),
+        ON(cuLibraryEnumerateKernels, recorder->images.add_kernels(p.lib, p.kernels, p.numKernels)),
+        ON(cuLinkCreate_v2, recorder->images.begin_link(
+                                *p.stateOut, jit_options(p.numOptions, p.options, p.optionValues))),
+        ON(cuLinkAddData_v2, recorder->images.add_to_link(
+                                 p.state, ptx_input(p.type, {static_cast<char*>(p.data), p.size}),
+                                 jit_options(p.numOptions, p.options, p.optionValues))),
+        ON(cuLinkAddFile_v2,
+           recorder->images.add_to_link(p.state, ptx_input(p.type, read_file(p.path)),
+                                        jit_options(p.numOptions, p.options, p.optionValues))),
+        ON(cuLinkComplete,
+           if (p.sizeOut) recorder->images.complete_link(p.state, *p.cubinOut, *p.sizeOut)),
 
-      ON(cuFuncSetCacheConfig, recorder->functions.set_cache_preference(p.hfunc, p.config)),
-      ON(cuKernelSetCacheConfig, recorder->functions.set_cache_preference(p.kernel, p.config)),
-      ON(cuStreamBeginCapture_v2, ++recorder->captures),
-      ON(cuStreamBeginCaptureToGraph, ++recorder->captures),
+        ON(cuFuncSetCacheConfig, recorder->functions.set_cache_preference(p.hfunc, p.config)),
+        ON(cuKernelSetCacheConfig, recorder->functions.set_cache_preference(p.kernel, p.config)),
+        ON(cuStreamBeginCapture_v2, ++recorder->captures),
+        ON(cuStreamBeginCaptureToGraph, ++recorder->captures),
   };
 }
 
@@ -148,9 +165,10 @@ bool ends_capture(const Data& data, CUresult result) {
 
 // The calls that could change, take away or capture what a snapshot is reading.
 bool is_gated(const std::string& name) {
-  for (const char* prefix : {"cuLaunch", "cuGraphLaunch", "cuMem", "cuIpc", "cuStreamWriteValue", "cuStreamBatchMemOp",
-                             "cuStreamBeginCapture", "cuStreamEndCapture", "cuModuleUnload", "cuLibraryUnload",
-                             "cuCtxDestroy", "cuDevicePrimaryCtxReset"})
+  for (const char* prefix :
+       {"cuLaunch", "cuGraphLaunch", "cuMem", "cuIpc", "cuStreamWriteValue", "cuStreamBatchMemOp",
+        "cuStreamBeginCapture", "cuStreamEndCapture", "cuModuleUnload", "cuLibraryUnload",
+        "cuCtxDestroy", "cuDevicePrimaryCtxReset"})
     if (name.rfind(prefix, 0) == 0) return true;
   return false;
 }
@@ -162,7 +180,9 @@ void never_throwing(Step step) {
     step();
   } catch (const std::exception& problem) {
     static std::atomic<int> told{0};
-    if (told++ < 10) recorder->folder.log(Object().set("type", "problem").set("reason", std::string(problem.what())));
+    if (told++ < 10)
+      recorder->folder.log(
+          Object().set("type", "problem").set("reason", std::string(problem.what())));
   }
   errno = program_errno;
 }
@@ -208,9 +228,12 @@ void on_resource(CUpti_CallbackId id, const CUpti_ResourceData& data) {
   if (module.pCubin) recorder->globals.read(module.pCubin, module.cubinSize);
 }
 
-void CUPTIAPI on_callback(void*, CUpti_CallbackDomain domain, CUpti_CallbackId id, const void* data) {
-  if (domain == CUPTI_CB_DOMAIN_DRIVER_API) on_driver_call((*hooks)[id], *static_cast<const Data*>(data));
-  else if (domain == CUPTI_CB_DOMAIN_RESOURCE) never_throwing([&] { on_resource(id, *static_cast<const CUpti_ResourceData*>(data)); });
+void CUPTIAPI on_callback(void*, CUpti_CallbackDomain domain, CUpti_CallbackId id,
+                          const void* data) {
+  if (domain == CUPTI_CB_DOMAIN_DRIVER_API)
+    on_driver_call((*hooks)[id], *static_cast<const Data*>(data));
+  else if (domain == CUPTI_CB_DOMAIN_RESOURCE)
+    never_throwing([&] { on_resource(id, *static_cast<const CUpti_ResourceData*>(data)); });
 }
 
 void subscribe() {
@@ -228,7 +251,8 @@ void subscribe() {
     if (name == "cuLaunchKernel") hook.launch = read_launch;
     if (name == "cuLaunchCooperativeKernel") hook.launch = read_cooperative_launch;
     if (name == "cuLaunchKernelEx") hook.launch = read_configured_launch;
-    if (hook.gated || hook.before || hook.after_success) cuptiEnableCallback(1, subscriber, CUPTI_CB_DOMAIN_DRIVER_API, id);
+    if (hook.gated || hook.before || hook.after_success)
+      cuptiEnableCallback(1, subscriber, CUPTI_CB_DOMAIN_DRIVER_API, id);
   }
   for (auto id : {CUPTI_CBID_RESOURCE_MODULE_LOADED, CUPTI_CBID_RESOURCE_CONTEXT_DESTROY_STARTING})
     require(cuptiEnableCallback(1, subscriber, CUPTI_CB_DOMAIN_RESOURCE, id));
@@ -247,8 +271,9 @@ extern "C" __attribute__((visibility("default"))) int InitializeInjection() {
   using namespace regwise;
   if (recorder) return 1;
   try {
-    recorder = new Recorder(setting("REGWISE_RECORDING"), std::stoull(setting("REGWISE_SIZE_LIMIT")),
-                            setting("REGWISE_KERNELS"), setting("REGWISE_PROBES"));
+    recorder =
+        new Recorder(setting("REGWISE_RECORDING"), std::stoull(setting("REGWISE_SIZE_LIMIT")),
+                     setting("REGWISE_KERNELS"), setting("REGWISE_PROBES"));
   } catch (const std::exception&) {
     return 1;  // with nowhere to write, the program runs unrecorded
   }

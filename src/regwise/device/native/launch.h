@@ -43,7 +43,8 @@ struct Launch {
     return {call.f, shape, call.hStream, call.kernelParams, extra};
   }
 
-  static Launch configured(const CUlaunchConfig& config, CUfunction handle, void** parameters, void** extra) {
+  static Launch configured(const CUlaunchConfig& config, CUfunction handle, void** parameters,
+                           void** extra) {
     Shape shape{{config.gridDimX, config.gridDimY, config.gridDimZ},
                 {config.blockDimX, config.blockDimY, config.blockDimZ},
                 config.sharedMemBytes};
@@ -51,7 +52,8 @@ struct Launch {
     for (unsigned i = 0; config.attrs && i < config.numAttrs; ++i) {
       const auto& [id, padding, value] = config.attrs[i];
       if (id == CU_LAUNCH_ATTRIBUTE_COOPERATIVE) launch.shape.cooperative = value.cooperative;
-      if (id == CU_LAUNCH_ATTRIBUTE_PREFERRED_SHARED_MEMORY_CARVEOUT) launch.carve_out = value.sharedMemCarveout;
+      if (id == CU_LAUNCH_ATTRIBUTE_PREFERRED_SHARED_MEMORY_CARVEOUT)
+        launch.carve_out = value.sharedMemCarveout;
       if (id == CU_LAUNCH_ATTRIBUTE_CLUSTER_DIMENSION)
         launch.shape.cluster = {value.clusterDim.x, value.clusterDim.y, value.clusterDim.z};
     }

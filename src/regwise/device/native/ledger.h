@@ -1,8 +1,9 @@
-// The count of every kernel's launches, shapes and GPU time, and the choice of launches to snapshot.
+// The count of every kernel's launches, shapes and GPU time, and the choice of launches to
+// snapshot.
 //
 // Whether a kernel matters is not known before it has run, so its first launch is always chosen.
-// Later ones are, at widening intervals (2, 11, 92, ...), while it holds 1% of the GPU time. Those
-// intervals are counted apart for each block shape and each doubling of the grid.
+// Later ones are, at widening intervals (2, 6, 22, 86, ...), while it holds 1% of the GPU time.
+// Those intervals are counted apart for each block shape and each doubling of the grid.
 #pragma once
 
 #include <map>
@@ -36,7 +37,9 @@ struct Kernel {
   Word launches = 0, timed_launches = 0, nanoseconds = 0, largest_sampled = 0;
   unsigned samples = 0;
 
-  double expected_time() const { return timed_launches ? 1.0 * nanoseconds / timed_launches * launches : 0; }
+  double expected_time() const {
+    return timed_launches ? 1.0 * nanoseconds / timed_launches * launches : 0;
+  }
 };
 
 struct Ticket {
@@ -84,11 +87,13 @@ class Ledger {
     std::lock_guard lock(mutex_);
     if (give_up) kernel.wanted = false;
     if (kernel.obstacles.insert(obstacle).second)
-      folder_.log(Object().set("type", "obstacle").set("kernel", kernel.id).set("reason", obstacle));
+      folder_.log(
+          Object().set("type", "obstacle").set("kernel", kernel.id).set("reason", obstacle));
   }
 
   // A kernel that no launch call announced ran as part of a graph, or by a call that is not known.
-  void add_time(uint32_t correlation, const std::string& name, const Shape& shape, Word nanoseconds) {
+  void add_time(uint32_t correlation, const std::string& name, const Shape& shape,
+                Word nanoseconds) {
     std::lock_guard lock(mutex_);
     Tally* found;
     if (auto announced = in_flight_.extract(correlation); announced && !shape.graph) {
@@ -119,7 +124,7 @@ class Ledger {
   }
 
  private:
-  static constexpr unsigned kSamples = 6;
+  static constexpr unsigned kSamples = 8;
   static constexpr double kShareThatMatters = 0.01;
 
   static Word threads(const Shape& shape) { return volume(shape.grid) * volume(shape.block); }
@@ -128,10 +133,10 @@ class Ledger {
     int doublings = 64 - __builtin_clzll(volume(shape.grid) | 1);
     Word count = ++kernel.launches_by_size[{shape.block, shape.shared_bytes, doublings}];
     Word due = 1;
-    while (due < count) due = 9 * due - 7;
+    while (due < count) due = 4 * due - 2;
     if (count != due) return false;
     // A much larger launch may matter though the small ones before it did not.
-    if (threads(shape) >= 2 * kernel.largest_sampled) return kernel.samples < 3 * kSamples;
+    if (threads(shape) >= 2 * kernel.largest_sampled) return kernel.samples < 2 * kSamples;
     double all = 0;
     for (const auto& [facts, other] : kernels_) all += other.expected_time();
     return kernel.samples < kSamples && kernel.expected_time() >= kShareThatMatters * all;
@@ -139,7 +144,8 @@ class Ledger {
 
   Kernel* find_or_add(const std::string& name, Object facts, bool wanted) {
     facts.set("type", "kernel").set("name", name);
-    auto [at, added] = kernels_.try_emplace(facts.text(), Kernel{unsigned(kernels_.size()), name, wanted});
+    auto [at, added] =
+        kernels_.try_emplace(facts.text(), Kernel{unsigned(kernels_.size()), name, wanted});
     if (added) folder_.log(facts.set("id", at->second.id));
     return by_name_[name] = &at->second;
   }
@@ -157,7 +163,11 @@ class Ledger {
     shape.set("grid", s.grid).set("block", s.block).set("shared_bytes", s.shared_bytes);
     shape.set("cooperative", s.cooperative).set("graph", s.graph);
     if (volume(s.cluster)) shape.set("cluster", s.cluster);
-    folder_.log(Object().set("type", "shape").set("id", tally.id).set("kernel", tally.kernel->id).set("shape", shape));
+    folder_.log(Object()
+                    .set("type", "shape")
+                    .set("id", tally.id)
+                    .set("kernel", tally.kernel->id)
+                    .set("shape", shape));
   }
 
   Folder& folder_;

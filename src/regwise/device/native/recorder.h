@@ -24,7 +24,10 @@ struct Call {
 class Recorder {
  public:
   Recorder(const std::string& root, Word size_limit, const std::string& pattern, std::string probes)
-      : folder(root, size_limit), ledger(folder), functions(folder, images, ledger, pattern), probe_folder_(std::move(probes)) {}
+      : folder(root, size_limit),
+        ledger(folder),
+        functions(folder, images, ledger, pattern),
+        probe_folder_(std::move(probes)) {}
 
   void before_launch(Launch launch, CUcontext context, uint32_t correlation, Call& call) {
     auto function = functions.find(context, launch.handle);
@@ -35,14 +38,17 @@ class Recorder {
     call.alone = gate.enter_alone(kPatience);
     call.inside_gate = true;
     noting_obstacles(call, [&] {
-      if (!call.alone) throw LastingObstacle("another thread's call into the driver did not return");
+      if (!call.alone)
+        throw LastingObstacle("another thread's call into the driver did not return");
       // Waiting for the GPU would invalidate the capture.
       if (captures) throw Obstacle("it ran while a stream was being captured into a graph");
       call.probe = &probe(context, function->arch);
-      call.probe->await_idle("other GPU work did not end within 10 s; it may be waiting for this kernel");
+      call.probe->await_idle(
+          "other GPU work did not end within 10 s; it may be waiting for this kernel");
       call.facts = describe(launch, *function, call.ticket);
       call.snapshot.emplace(*call.probe, folder, call.ticket.first);
-      call.snapshot->take_before(launch.arguments(function->function), globals.of(function->module, function->kernel->name),
+      call.snapshot->take_before(launch.arguments(function->function),
+                                 globals.of(function->module, function->kernel->name),
                                  allocations.reachable(context, function->device));
     });
   }
@@ -51,7 +57,8 @@ class Recorder {
     ledger.settle(call.ticket, correlation, launched);
     if (!call.snapshot || !launched) return;
     noting_obstacles(call, [&] {
-      call.probe->await_idle("it did not end within 10 s; it may be waiting for the host or for another kernel");
+      call.probe->await_idle(
+          "it did not end within 10 s; it may be waiting for the host or for another kernel");
       call.snapshot->take_after(call.facts);
       ledger.count_sample(*call.ticket.tally);
     });
@@ -61,7 +68,8 @@ class Recorder {
   bool is_capturing(CUstream stream) const {
     CUstreamCaptureStatus status = CU_STREAM_CAPTURE_STATUS_NONE;
     // The legacy stream is never captured, so a null stream that is must be the thread's own.
-    return captures && WORKS(cuStreamIsCapturing, stream ? stream : CU_STREAM_PER_THREAD, &status) &&
+    return captures &&
+           WORKS(cuStreamIsCapturing, stream ? stream : CU_STREAM_PER_THREAD, &status) &&
            status != CU_STREAM_CAPTURE_STATUS_NONE;
   }
 
@@ -88,7 +96,8 @@ class Recorder {
       step();
     } catch (const std::exception& obstacle) {
       call.snapshot.reset();
-      ledger.note(*call.ticket.tally->kernel, obstacle.what(), dynamic_cast<const LastingObstacle*>(&obstacle));
+      ledger.note(*call.ticket.tally->kernel, obstacle.what(),
+                  dynamic_cast<const LastingObstacle*>(&obstacle));
     }
   }
 
@@ -105,9 +114,12 @@ class Recorder {
     size_t stack_bytes;
     MUST(cuCtxGetLimit, &stack_bytes, CU_LIMIT_STACK_SIZE);
     int carve_out = launch.carve_out;
-    if (carve_out < 0) carve_out = function.attribute(CU_FUNC_ATTRIBUTE_PREFERRED_SHARED_MEMORY_CARVEOUT);
+    if (carve_out < 0)
+      carve_out = function.attribute(CU_FUNC_ATTRIBUTE_PREFERRED_SHARED_MEMORY_CARVEOUT);
     Object facts;
-    facts.set("shape", ticket.tally->id).set("ordinal", ticket.ordinal).set("stack_limit_bytes", stack_bytes);
+    facts.set("shape", ticket.tally->id)
+        .set("ordinal", ticket.ordinal)
+        .set("stack_limit_bytes", stack_bytes);
     if (carve_out >= 0) facts.set("carve_out", carve_out);
     return facts.set("cache_preference", functions.cache_preference(launch.handle, function));
   }

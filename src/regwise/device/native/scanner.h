@@ -84,7 +84,8 @@ class Scanner {
     std::map<std::string, Span> missing;
     Word bytes = 0;
     for (size_t i = 0; i < chunks.size(); ++i)
-      if (names[i] != name_of({}) && !folder_.holds("memory/" + names[i]) && missing.emplace(names[i], chunks[i]).second)
+      if (names[i] != name_of({}) && !folder_.holds("memory/" + names[i]) &&
+          missing.emplace(names[i], chunks[i]).second)
         bytes += chunks[i].size;
     if (!folder_.claim(bytes, part)) return std::nullopt;
     for (const auto& [name, chunk] : missing) folder_.put("memory/" + name, download(chunk));
@@ -124,7 +125,8 @@ class Scanner {
     void* arguments[] = {&table, &results};
     MUST(cuMemcpyHtoDAsync, table, staged.data(), staged.size() * sizeof(Span), probe_.stream);
     MUST(cuMemsetD8Async, results, 0, found.size() * sizeof(Digest), probe_.stream);
-    MUST(cuLaunchKernel, probe_.digest, staged.size(), 64, 1, 256, 1, 1, 0, probe_.stream, arguments, nullptr);
+    MUST(cuLaunchKernel, probe_.digest, staged.size(), 64, 1, 256, 1, 1, 0, probe_.stream,
+         arguments, nullptr);
     MUST(cuMemcpyDtoHAsync, found.data(), results, found.size() * sizeof(Digest), probe_.stream);
     MUST(cuStreamSynchronize, probe_.stream);
     for (Digest digest : found) names.push_back(name_of(digest));

@@ -12,11 +12,13 @@ namespace regwise {
 class Snapshot {
  public:
   // Later samples leave a quarter of the limit to kernels that have none yet.
-  Snapshot(Probe& probe, Folder& folder, bool first) : probe_(probe), folder_(folder), part_(first ? 1 : 0.75) {}
+  Snapshot(Probe& probe, Folder& folder, bool first)
+      : probe_(probe), folder_(folder), part_(first ? 1 : 0.75) {}
 
   // A kernel may reach any allocation through a stored pointer, so all are taken. If they do not
   // fit, those that its arguments and globals point into may do; a replay shows whether they did.
-  void take_before(const std::vector<std::string>& arguments, const std::map<std::string, Span>& globals,
+  void take_before(const std::vector<std::string>& arguments,
+                   const std::map<std::string, Span>& globals,
                    const std::vector<Allocation>& allocations) {
     Scanner scanner(probe_, folder_);
     std::set<Word> pointers;
@@ -31,7 +33,8 @@ class Snapshot {
       for (const auto& [name, span] : globals) regions_.push_back({span, "global", name});
       for (const Allocation& allocation : allocations) {
         auto pointer = pointers.lower_bound(allocation.span.address);
-        bool pointed_into = pointer != pointers.end() && *pointer < allocation.span.address + allocation.span.size;
+        bool pointed_into =
+            pointer != pointers.end() && *pointer < allocation.span.address + allocation.span.size;
         if (pointed_into || (everything && allocation.kind != Allocation::kHostPinned))
           regions_.push_back({allocation.span, allocation.on_host() ? "host" : "device", ""});
       }
@@ -52,18 +55,22 @@ class Snapshot {
     for (const Region& region : regions_) {
       size_t end = at + Scanner::chunks_of(region.span).size();
       Object& fields = regions.emplace_back();
-      fields.set("kind", region.kind).set("address", region.span.address).set("size", region.span.size);
+      fields.set("kind", region.kind)
+          .set("address", region.span.address)
+          .set("size", region.span.size);
       fields.set("before", std::vector(before_.begin() + at, before_.begin() + end));
       fields.set("after", std::vector(after->begin() + at, after->begin() + end));
       if (!region.name.empty()) fields.set("name", region.name);
       at = end;
     }
-    folder_.put_snapshot(facts.set("arguments", arguments_).set("whole", whole_).set("regions", regions));
+    folder_.put_snapshot(
+        facts.set("arguments", arguments_).set("whole", whole_).set("regions", regions));
   }
 
  private:
   static constexpr Word kLargestPointerTable = 64 << 10;
-  static constexpr const char* kFull = "its memory did not fit within the size limit; raise --size-limit, or name it with -k";
+  static constexpr const char* kFull =
+      "its memory did not fit within the size limit; raise --size-limit, or name it with -k";
 
   struct Region {
     Span span;
@@ -72,7 +79,8 @@ class Snapshot {
   };
 
   static void collect_words(std::string_view bytes, std::set<Word>& words) {
-    for (size_t at = 0; at + sizeof(Word) <= bytes.size(); at += sizeof(Word)) words.insert(read_at<Word>(bytes.data(), at));
+    for (size_t at = 0; at + sizeof(Word) <= bytes.size(); at += sizeof(Word))
+      words.insert(read_at<Word>(bytes.data(), at));
   }
 
   std::vector<Span> chunks() const {

@@ -1,7 +1,8 @@
 // Lets threads that have used CUDA end one at a time.
 //
 // Driver 580 can deadlock in its own thread-exit handler when several threads that used their
-// per-thread stream end at once, and threads that waited at the gate together do end together.
+// per-thread stream end at once. It does so without the recorder too, but far more often with it:
+// threads that waited at the gate together end together.
 #pragma once
 
 #include <pthread.h>

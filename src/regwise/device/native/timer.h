@@ -65,13 +65,15 @@ class Timer {
     CUpti_Activity* record = nullptr;
     while (cuptiActivityGetNextRecord(buffer, filled, &record) == CUPTI_SUCCESS)
       // Later versions of this record only add fields at its end.
-      if (record->kind == CUPTI_ACTIVITY_KIND_CONCURRENT_KERNEL) add(*reinterpret_cast<CUpti_ActivityKernel9*>(record));
+      if (record->kind == CUPTI_ACTIVITY_KIND_CONCURRENT_KERNEL)
+        add(*reinterpret_cast<CUpti_ActivityKernel9*>(record));
     std::free(buffer);
     ledger_->log_times();
   }
 
   static void add(const CUpti_ActivityKernel9& run) {
-    if (!run.name || !run.start || run.end < run.start || !std::strcmp(run.name, "regwise_digest")) return;
+    if (!run.name || !run.start || run.end < run.start || !std::strcmp(run.name, "regwise_digest"))
+      return;
     Shape shape{{unsigned(run.gridX), unsigned(run.gridY), unsigned(run.gridZ)},
                 {unsigned(run.blockX), unsigned(run.blockY), unsigned(run.blockZ)},
                 unsigned(run.dynamicSharedMemory),

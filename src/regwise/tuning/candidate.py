@@ -1,14 +1,19 @@
-"""Why a recorded kernel cannot be tuned, as far as can be told without replaying it."""
+"""A recorded kernel made ready for tuning, or the reason why it cannot be."""
 
 import functools
+from dataclasses import dataclass
+from pathlib import Path
 
-from regwise.build.variants import Builder
+from regwise.binary.cubin import Cubin
+from regwise.build.variants import Builder, Variant
 from regwise.inputs.recorded_code import recorded_kernel
 from regwise.model.errors import RegwiseError
 from regwise.model.kernel import Kernel
+from regwise.model.plan import Plan
 from regwise.model.recording import Code, RecordedKernel, Recording
 from regwise.ptx.parser import parse
 from regwise.ptx.syntax import Function, Module
+from regwise.search.space import Space
 
 _TEXTURES = "it uses a texture or surface, which a recording does not hold"
 _OPCODES = dict.fromkeys(("tex", "tld4", "txq", "suld", "sust", "sured", "suq"), _TEXTURES) | {
@@ -26,8 +31,35 @@ class NotTunableError(Exception):
     pass
 
 
-def prepare(recording: Recording, recorded: RecordedKernel) -> tuple[Kernel, Code, Builder]:
-    """All that tuning needs, or NotTunableError with the reason."""
+@dataclass(frozen=True)
+class Candidate:
+    folder: Path
+    recorded: RecordedKernel
+    code: Code
+    gpu_arch: str
+    kernel: Kernel
+    builder: Builder
+
+    @functools.cached_property
+    def original(self) -> Variant:
+        """The program's own cubin; or, if the driver compiled it, what ptxas makes of the PTX."""
+        if self.kernel.cubin is None:
+            return self.builder.build(Plan())
+        return Variant.of(Cubin(self.kernel.cubin), self.kernel.name, Plan())
+
+    def space(self) -> Space:
+        snapshots = [sample.snapshot for sample in self.recorded.samples]
+        return Space(
+            self.builder,
+            self.gpu_arch,
+            self.original.resources,
+            [use.shape for use in self.recorded.uses],
+            sets_carve_out=any(s.carve_out is not None or s.cache_preference for s in snapshots),
+        )
+
+
+def prepare(recording: Recording, recorded: RecordedKernel) -> Candidate:
+    """Raises NotTunableError for any obstacle that shows without a replay."""
     if all(use.shape.graph for use in recorded.uses):
         raise NotTunableError("it runs only in CUDA graphs, whose launches cannot be snapshotted")
     if recorded.code is None or recorded.arch is None:
@@ -44,7 +76,7 @@ def prepare(recording: Recording, recorded: RecordedKernel) -> tuple[Kernel, Cod
         reason = "; ".join(recorded.obstacles) or "no launch of it was snapshotted"
     if reason:
         raise NotTunableError(reason)
-    return kernel, recorded.code, builder
+    return Candidate(recording.folder, recorded, recorded.code, recorded.arch, kernel, builder)
 
 
 def _unsupported_use(module: Module) -> str | None:

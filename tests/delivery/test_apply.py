@@ -1,0 +1,131 @@
+"""Patches, proved by the real compiler and applied by the real `git apply`."""
+
+import contextlib
+import json
+import shutil
+import subprocess
+
+import pytest
+
+import regwise
+from regwise.binary.cubin import Cubin
+from regwise.model.plan import Plan
+
+FLAGS = ["-Iinclude"]
+CAP = Plan(max_registers=64)
+
+
+def apply(project, *sources, flags=FLAGS, **options):
+    with contextlib.chdir(project):
+        patch = regwise.apply(sources, flags=flags, **options)
+    return patch, {change.demangled: change for change in patch.kernels}
+
+
+def test_the_written_source_compiles_to_the_timed_code(project, write_plans, nvcc, launcher):
+    tuned = write_plans(project / "main.cu", {"plain": CAP, "hidden": CAP}, FLAGS)
+    before = (project / "main.cu").read_bytes()
+    patch, changes = apply(project)
+    assert (project / "main.cu").read_bytes() == before
+    assert [change.patched for change in changes.values()] == [True, True]
+    assert "+__global__ void __maxnreg__(64) plain(float* x, int rounds) {" in patch.diff
+
+    assert apply(project, write=True)[0].written
+    flags = ["-arch=sm_90", *FLAGS, "-cubin", "main.cu"]
+    assert nvcc(*flags, cwd=project, launcher=launcher, arch=False).stderr == ""
+    cubin = Cubin((project / "main.cubin").read_bytes())
+    assert cubin.code_digest("_Z5plainPfi") == tuned["plain"].best.code
+    again, changes = apply(project, write=True)
+    assert (again.diff, again.written) == ("", False)
+    assert "already" in changes["plain"].reason
+
+
+def test_own_bounds_keep_their_spelling_and_get_the_pragma(project, write_plans, nvcc):
+    plan = Plan(max_threads=256, min_blocks=4, shared_spilling=True)
+    write_plans(project / "main.cu", {"bounded": plan}, FLAGS)
+    patch, _ = apply(project, write=True)
+    assert "__launch_bounds__((BLOCK), 4)" in patch.diff
+    assert "enable_smem_spilling" in patch.diff
+    for flag in ("-G", "-rdc=true"):
+        nvcc("-arch=sm_90", flag, *FLAGS, "-cubin", "main.cu", cwd=project, arch=False)
+
+
+@pytest.mark.parametrize("absolute", [False, True])
+def test_a_template_is_patched_only_with_one_plan_for_all(project, write_plans, absolute):
+    flags = [f"-I{project / 'include'}"] if absolute else FLAGS
+    write_plans(project / "main.cu", {"physics::generic<double>": CAP}, flags)
+    patch, changes = apply(project, flags=flags)
+    assert patch.diff == ""
+    assert "also change physics::generic<float>" in changes["physics::generic<double>"].reason
+
+    write_plans(project / "main.cu", {"physics::generic<float>": CAP}, flags)
+    patch, changes = apply(project, flags=flags)
+    assert {change.file for change in changes.values()} == {"include/mix.cuh"}
+    assert patch.diff.count("__maxnreg__(64) generic") == 1
+
+
+def test_an_instantiation_in_another_file_counts(project, write_plans):
+    plans = {"physics::generic<double>": CAP, "physics::generic<float>": CAP}
+    write_plans(project / "main.cu", plans, FLAGS)
+    other = '#include "mix.cuh"\ntemplate __global__ void physics::generic(int*, int);\n'
+    (project / "other.cu").write_text(other)
+    _, changes = apply(project)
+    assert "also change physics::generic<int>" in changes["physics::generic<float>"].reason
+
+
+def test_code_that_was_not_timed_is_not_offered_without_a_recording(project, write_plans):
+    tuned = write_plans(
+        project / "main.cu", {"plain": CAP, "hidden": Plan(max_registers=56)}, FLAGS
+    )
+    plans = project / "regwise.toml"
+    plans.write_text(plans.read_text().replace(tuned["hidden"].best.code, "other code"))
+    patch, changes = apply(project)
+    assert "no proof of gain" in changes["hidden"].reason
+    assert ("__maxnreg__(64)" in patch.diff, "__maxnreg__(56)" in patch.diff) == (True, False)
+
+
+def test_what_source_cannot_say_falls_back_or_goes_to_the_launcher(project, write_plans):
+    plans = {"plain": (Plan(max_registers=56, carve_out=50), CAP), "bounded": CAP}
+    write_plans(project / "main.cu", plans, FLAGS)
+    patch, changes = apply(project)
+    assert "__maxnreg__(64) plain" in patch.diff
+    assert not changes["bounded"].patched
+    assert "regwise-launch" in changes["bounded"].reason
+
+
+def test_other_flags_than_the_builds_give_no_patch(project, write_plans):
+    write_plans(project / "main.cu", {"plain": CAP}, FLAGS)
+    patch, changes = apply(project, flags=[*FLAGS, "--ftz=true"])
+    assert patch.diff == ""
+    assert "give your build's flags" in changes["plain"].reason
+
+
+@pytest.mark.skipif(not shutil.which("git"), reason="needs git")
+def test_the_diff_keeps_a_files_own_bytes(project, write_plans, regwise_cli):
+    source = project / "größe 1.cu"
+    text = (project / "main.cu").read_text().replace("the simple one", "caf\xe9")
+    original = b"\xef\xbb\xbf" + text.replace("\n", "\r\n").rstrip().encode("latin-1")
+    source.write_bytes(original)
+    (project / "main.cu").unlink()
+    write_plans(source, {"plain": CAP}, FLAGS)
+    diff = apply(project)[0].diff.encode(errors="surrogateescape")
+    as_json = regwise_cli("apply", "--json", source.name, "--", *FLAGS, cwd=project)
+    assert json.loads(as_json.stdout)["kernels"][0]["file"] == source.name
+    subprocess.run(["git", "apply"], input=diff, cwd=project, check=True, capture_output=True)
+    heading = b"plain(float* x, int rounds) {"
+    assert source.read_bytes() == original.replace(heading, b"__maxnreg__(64) " + heading)
+
+
+@pytest.mark.parametrize(
+    ("arguments", "words"),
+    [
+        (["--plan", "absent.toml"], "no plan file"),
+        (["-k", "plian"], "plain"),
+        (["absent.cu"], "does not exist"),
+        ([], "mix.cuh: No such file"),
+    ],
+)
+def test_bad_input(project, write_plans, regwise_cli, arguments, words):
+    write_plans(project / "main.cu", {"plain": CAP}, FLAGS)
+    result = regwise_cli("apply", *arguments, cwd=project)
+    assert (result.returncode, result.stdout) == (2, "")
+    assert words in result.stderr

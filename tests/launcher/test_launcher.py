@@ -1,0 +1,181 @@
+"""The launcher in front of the real nvcc. ptxas's log and cuobjdump say what was built."""
+
+import os
+import re
+import shutil
+import subprocess
+import sys
+
+import pytest
+
+from regwise.binary.cubin import Cubin
+from regwise.model.plan import Plan
+from regwise.toolchain.demangle import short_name
+from regwise.toolchain.tools import find_tool
+
+FLAGS = ["-Iinclude"]
+CAP = Plan(max_registers=64)
+
+
+@pytest.fixture
+def build(nvcc, launcher, project):
+    def run(*flags, cwd=project, arch="-arch=sm_90", source="main.cu"):
+        return nvcc(arch, *FLAGS, *flags, source, cwd=cwd, launcher=launcher, arch=False).stderr
+
+    return run
+
+
+def codes(path):
+    cubin = Cubin(path.read_bytes())
+    return {short_name(name): cubin.code_digest(name) for name in cubin.kernels}
+
+
+def registers(path):
+    """By (architecture, kernel)."""
+    command = [find_tool("cuobjdump").path, "-res-usage", path]
+    parts = re.split(r"arch = (\w+)", subprocess.check_output(command, text=True))[1:]
+    return {
+        (arch, short_name(name)): int(count)
+        for arch, text in zip(parts[::2], parts[1::2], strict=True)
+        for name, count in re.findall(r"Function (\S+):\s+REG:(\d+)", text)
+    }
+
+
+def test_planned_kernels_get_the_timed_code_in_another_folder(project, write_plans, nvcc, build):
+    spilling = Plan(max_threads=256, min_blocks=4, shared_spilling=True)
+    plans = {"plain": CAP, "bounded": spilling, "hidden": CAP, "physics::generic<double>": CAP}
+    tuned = write_plans(project / "main.cu", plans, FLAGS)
+    moved = shutil.copytree(project, project.with_name("elsewhere"))
+    assert "warning" not in build("-cubin", "-lineinfo", cwd=moved)
+    nvcc("-arch=sm_90", *FLAGS, "-cubin", "main.cu", cwd=project, arch=False)
+    stock = codes(project / "main.cubin")
+    assert all(stock[name] != tuned[name].best.code for name in plans)
+    assert codes(moved / "main.cubin") == stock | {name: tuned[name].best.code for name in plans}
+
+
+def test_other_targets_depfiles_and_the_log_are_as_ever(project, write_plans, build):
+    write_plans(project / "main.cu", {"plain": CAP}, FLAGS)
+    log = build("-gencode=arch=compute_80,code=sm_80", "-c", "-MD", "-Xptxas=-v")
+    counts = registers(project / "main.o")
+    assert counts["sm_90", "plain"] == 64 < counts["sm_80", "plain"]
+    assert log.count("Compiling entry function") == 10
+    assert "warning" not in log
+    assert "mix.cuh" in (project / "main.d").read_text()
+
+
+@pytest.mark.parametrize(
+    ("flags", "arch", "words"),
+    [
+        (["-DEDITED"], "sm_90", "source or compiler flags have changed"),
+        (["-Xptxas=-O2"], "sm_90", "--opt-level=2"),
+        (["-rdc=true"], "sm_90", "--compile-only"),
+        ([], "sm_80", "tuned for sm_90"),
+    ],
+)
+def test_another_build_is_stock_with_a_warning(project, write_plans, build, flags, arch, words):
+    source = project / "main.cu"
+    edit = "#ifdef EDITED\n x[0] = 1;\n#endif\n  mix(x, rounds);"
+    source.write_text(source.read_text().replace("  mix(x, rounds);", edit))
+    write_plans(source, {"plain": CAP}, FLAGS)
+    assert words in build("-cubin", *flags, arch=f"-arch={arch}")
+    cubin = Cubin((project / "main.cubin").read_bytes())
+    assert cubin.resources("_Z5plainPfi").registers > 64
+
+
+def test_a_plan_edited_since_it_was_timed_costs_only_itself(project, write_plans, build):
+    tuned = write_plans(
+        project / "main.cu", {"plain": CAP, "hidden": Plan(max_registers=56)}, FLAGS
+    )
+    plans = project / "regwise.toml"
+    plans.write_text(plans.read_text().replace("max_registers = 56", "max_registers = 40"))
+    assert "hidden is built without its plan: its plan gave 40 registers" in build("-cubin")
+    assert codes(project / "main.cubin")["plain"] == tuned["plain"].best.code
+
+
+def test_a_usage_level_is_applied_only_to_a_kernel_alone_in_its_file(project, write_plans, build):
+    level = Plan(max_registers=72, usage_level=0)
+    tuned = write_plans(project / "main.cu", {"plain": (level, CAP)}, FLAGS)
+    build("-cubin")
+    assert codes(project / "main.cubin")["plain"] == tuned["plain"].in_source.code
+
+    alone = project / "alone.cu"
+    alone.write_text('#include "mix.cuh"\n__global__ void alone(float* x, int n) { mix(x, n); }\n')
+    tuned = write_plans(alone, {"alone": level}, FLAGS)
+    build("-cubin", source=alone)
+    assert codes(project / "alone.cubin")["alone"] == tuned["alone"].best.code
+    options = Cubin((project / "alone.cubin").read_bytes()).ptxas_options
+    assert re.search("regUsageLevel|register-usage-level", " ".join(options))
+
+
+def test_carve_outs_go_into_the_launch_stubs(project, write_plans, build):
+    percentages = {"plain": 10, "bounded": 20, "hidden": 30, "physics::generic<float>": 40}
+    write_plans(project / "main.cu", {n: Plan(carve_out=p) for n, p in percentages.items()}, FLAGS)
+    assert "warning" not in build("-c", "--keep")
+    stubs = (project / "main.cudafe1.stub.c").read_text()
+    launches = re.findall(r"REGWISE_LAUNCH\((\d+), .*?(plain|bounded|hidden|generic<float>)", stubs)
+    assert {name: int(percent) for percent, name in launches} == {
+        name.removeprefix("physics::"): percent for name, percent in percentages.items()
+    }
+    assert b"cudaFuncSetAttribute" in (project / "main.o").read_bytes()
+    assert not list(project.glob("*.carve-outs"))
+
+
+@pytest.mark.skipif(not shutil.which("cmake"), reason="needs cmake")
+def test_cmake_builds_outside_the_source_tree(tmp_path, project, write_plans):
+    write_plans(project / "main.cu", {"plain": CAP}, FLAGS)
+    script = tmp_path / "regwise-launch"
+    script.write_text(f"#!{sys.executable}\nfrom regwise.launcher.main import main\nmain()\n")
+    script.chmod(0o755)
+    settings = {
+        "COMPILER": find_tool("nvcc").path,
+        "COMPILER_LAUNCHER": script,
+        "COMPILER_WORKS": "ON",
+        "ARCHITECTURES": 90,
+    }
+    options = [f"-DCMAKE_CUDA_{name}={value}" for name, value in settings.items()]
+    for step in (["-S", project, "-B", "out", *options], ["--build", "out"]):
+        result = subprocess.run(["cmake", *step], cwd=tmp_path, capture_output=True, text=True)
+        assert result.returncode == 0, result.stdout + result.stderr
+    assert registers(next(tmp_path.rglob("main.cu.o")))["sm_90", "plain"] == 64
+
+
+def test_a_compile_error_keeps_its_words_and_status(project, write_plans, launcher):
+    write_plans(project / "main.cu", {"plain": CAP}, FLAGS)
+    command = [find_tool("nvcc").path, "-c", "main.cu"]
+    plain, launched = (
+        subprocess.run([*front, *command], cwd=project, capture_output=True, text=True)
+        for front in ([], launcher)
+    )
+    assert plain.returncode != 0
+    assert (launched.returncode, launched.stderr) == (plain.returncode, plain.stderr)
+
+
+@pytest.mark.parametrize(
+    ("plan", "command", "words"),
+    [
+        (None, [], "usage"),
+        (None, ["no-such-compiler"], "cannot run no-such-compiler"),
+        ("[[kernel]\n", ["true"], "not a valid plan file"),
+    ],
+)
+def test_bad_input(tmp_path, launcher, plan, command, words):
+    if plan:
+        (tmp_path / "regwise.toml").write_text(plan)
+    result = subprocess.run([*launcher, *command], cwd=tmp_path, capture_output=True, text=True)
+    assert (result.returncode, "Traceback" in result.stderr) == (2, False)
+    assert words in result.stderr
+
+
+def test_an_untouched_compile_imports_only_the_standard_library(project, write_plans, launcher):
+    write_plans(project / "main.cu", {"plain": CAP}, FLAGS)
+    (project / "other.cu").write_text("__global__ void other(int* x) { *x = 1; }\n")
+    result = subprocess.run(
+        [*launcher, find_tool("nvcc").path, "-arch=sm_90", "-cubin", "other.cu"],
+        cwd=project,
+        env={**os.environ, "PYTHONPROFILEIMPORTTIME": "1"},
+        capture_output=True,
+        text=True,
+        check=True,
+    )
+    imported = set(re.findall(r"\| +(regwise[\w.]*|msgspec)$", result.stderr, re.MULTILINE))
+    assert imported == {"regwise", "regwise.launcher", "regwise.launcher.main"}

@@ -1,0 +1,52 @@
+import pytest
+from msgspec.structs import replace
+
+from regwise.model.errors import RegwiseError
+from regwise.model.plan import Plan
+from regwise.storage.plans import read_plans, update_plans
+
+
+@pytest.fixture
+def sample(samples):
+    return (samples / "plans-1.toml").read_text()
+
+
+def test_format_1_opens_whole_and_is_written_as_it_was(tmp_path, samples, sample):
+    (tuned,) = read_plans(samples / "plans-1.toml")
+    assert tuned.best.settings == Plan(
+        max_threads=256, min_blocks=2, shared_spilling=True, usage_level=8, carve_out=50
+    )
+    assert (tuned.in_source.settings, tuned.in_source.speedup) == (Plan(max_registers=168), 1.125)
+    update_plans(tmp_path / "new.toml", [tuned])
+    assert (tmp_path / "new.toml").read_text().split() == sample.split()
+
+
+def test_an_update_keeps_other_plans_and_comments(tmp_path, samples, sample):
+    path = tmp_path / "regwise.toml"
+    path.write_bytes(b"\xef\xbb\xbf# mine\r\n" + sample.replace("\n", "\r\n").encode())
+    (old,) = read_plans(path)
+    other_gpu, newer = replace(old, arch="sm_80"), replace(old, launches=7)
+    update_plans(path, [other_gpu])
+    update_plans(path, [newer])
+    assert read_plans(path) == (other_gpu, newer)
+    update_plans(path, [], obsolete=[other_gpu, newer])
+    assert read_plans(path) == ()
+    assert path.read_text().startswith("# mine\n")
+
+
+@pytest.mark.parametrize(
+    ("old", "new", "words"),
+    [
+        ("format = 1", "format = 2", "upgrade regwise"),
+        ("format = 1", "", "format"),
+        ("max_registers = 168", "max_registers = 999", "max_registers"),
+        ("max_registers", "max_regsiters", "max_regsiters"),
+        ("[kernel.best]", "[kernel.best", "line 15"),
+    ],
+)
+def test_a_bad_file_is_named_and_left_as_it_is(tmp_path, sample, old, new, words):
+    path = tmp_path / "regwise.toml"
+    path.write_text(sample.replace(old, new))
+    with pytest.raises(RegwiseError, match=words):
+        update_plans(path, [])
+    assert path.read_text() == sample.replace(old, new)
