@@ -1,9 +1,17 @@
 """Options that several commands share, so that they are spelled and explained alike."""
 
+from pathlib import Path
 from typing import Annotated
 
 import typer
 
+from regwise.model.errors import RegwiseError
+
+FileArgument = Annotated[str, typer.Argument(metavar="FILE", help="CUDA source, PTX or a cubin.")]
+FlagsArgument = Annotated[
+    list[str] | None,
+    typer.Argument(metavar="[-- FLAGS]", help="Your build's flags: nvcc's, or ptxas's for PTX."),
+]
 KernelOption = Annotated[
     str | None,
     typer.Option(
@@ -25,4 +33,16 @@ BlockOption = Annotated[
     int | None,
     typer.Option("--block", metavar="THREADS", min=1, max=1024, help="Threads in a block."),
 ]
+DynamicSharedOption = Annotated[
+    int, typer.Option(metavar="BYTES", min=0, help="Dynamic shared memory of a block.")
+]
 JsonOption = Annotated[bool, typer.Option("--json", help="Print JSON.")]
+
+
+def refuse_second_file(command: str, flags: list[str] | None) -> None:
+    """A second file would otherwise be taken for a compiler flag."""
+    if flags and not flags[0].startswith("-") and Path(flags[0]).is_file():
+        raise RegwiseError(
+            f"{command} takes one file, and {flags[0]} is a second",
+            help="run it once for each; compiler flags go after `--`",
+        )
