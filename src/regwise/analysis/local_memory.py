@@ -23,6 +23,11 @@ class Access(NamedTuple):
     transfer: Transfer
     kind: TrafficKind
 
+    @property
+    def is_save(self) -> bool:
+        """It moves whatever the caller had in a register. Division's routines make saves too."""
+        return self.transfer.offset in self.step.body.saves.offsets
+
 
 def spills_without_listing(routines: Sequence[Routine]) -> Spills:
     """From the cubin's marks alone. Local spills are unknown if a callee may save registers."""

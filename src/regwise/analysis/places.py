@@ -53,10 +53,14 @@ class Places:
         return (self._kernel.ptx or "").split("\n")
 
 
+def is_in_toolkit(file: str) -> bool:
+    return bool(_TOOLKIT_HEADER.search(file))
+
+
 def _users_position(instruction: Instruction) -> Position | None:
     """The innermost line that is not in the toolkit's headers, if there is one."""
     known = [position for position in instruction.positions if position.line]
-    own = (position for position in known if not _TOOLKIT_HEADER.search(position.file))
+    own = (position for position in known if not is_in_toolkit(position.file))
     return next(own, known[0] if known else None)
 
 

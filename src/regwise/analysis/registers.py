@@ -3,6 +3,7 @@
 from typing import NamedTuple
 
 from regwise.analysis.places import Places
+from regwise.analysis.values import Values
 from regwise.binary.cubin import Resources
 from regwise.hardware.architectures import MAX_THREAD_REGISTERS, REGISTER_GRANULARITY
 from regwise.model.report import Registers
@@ -10,7 +11,6 @@ from regwise.ptx.calls import CallGraph
 from regwise.ptx.pressure import peak_pressure
 from regwise.ptx.registers import virtual_registers
 from regwise.ptx.syntax import Function, Module
-from regwise.sass.liveness import registers_in_use
 from regwise.sass.program import Program
 from regwise.sass.registers import GENERAL
 from regwise.toolchain.demangle import short_name
@@ -27,7 +27,7 @@ class _Virtual(NamedTuple):
 
 def count_in_ptx(module: Module, name: str, places: Places) -> Registers:
     """For PTX that cannot be assembled. The peak is that of the function that needs most."""
-    functions = _with_callees(module, name)
+    functions = with_callees(module, name)
     virtual = _count_virtual(functions)
     peaks = ((peak_pressure(function), function) for function in functions)
     pressure, function = max(peaks, key=lambda peak: peak[0].registers)
@@ -42,17 +42,18 @@ def count_in_ptx(module: Module, name: str, places: Places) -> Registers:
 
 
 def count_in_machine_code(
-    program: Program, module: Module | None, resources: Resources, places: Places, *, spilled: bool
+    program: Program,
+    values: Values,
+    functions: list[Function],
+    resources: Resources,
+    places: Places,
+    *,
+    spilled: bool,
 ) -> Registers:
-    in_use = registers_in_use(program)
-    steps = list(program.steps())
-    held = [in_use[step.body.function.symbol][step.number] & GENERAL for step in steps]
-    # Of equal peaks, the one deepest in loops is the one worth looking at.
-    peak = max(range(len(steps)), key=lambda i: (held[i].bit_count(), steps[i].loop_depth))
-    live = held[peak].bit_count()
-    named = max(registers.bit_length() for registers in held)
-    virtual = _count_virtual(_with_callees(module, program.kernel)) if module else None
-    trades = any(step.instruction.opcode == "USETMAXREG" for step in steps)
+    live = values.count_at(values.peak)
+    named = max((held & GENERAL).bit_length() for each in values.in_use.values() for held in each)
+    virtual = _count_virtual(functions) if functions else None
+    trades = any(step.instruction.opcode == "USETMAXREG" for step in values.steps())
     reasons = [
         _why_virtual(virtual, live) if virtual else None,
         _why_spilled(resources) if spilled and not trades else None,
@@ -63,12 +64,12 @@ def count_in_machine_code(
         live=live,
         allocated=resources.registers,
         cap=resources.register_cap,
-        peak=places.of_step(steps[peak]),
+        peak=places.of_step(values.peak),
         why="\n".join(filter(None, reasons)) or None,
     )
 
 
-def _with_callees(module: Module, name: str) -> list[Function]:
+def with_callees(module: Module, name: str) -> list[Function]:
     graph = CallGraph(module)
     names = [name]
     for caller in names:

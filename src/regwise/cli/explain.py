@@ -1,5 +1,9 @@
 """`regwise explain`: registers, spills and occupancy of the kernels in a file."""
 
+from typing import Annotated
+
+import typer
+
 from regwise.cli.options import (
     ArchOption,
     BlockOption,
@@ -19,9 +23,12 @@ def explain(
     arch: ArchOption = None,
     block: BlockOption = None,
     dynamic_shared: DynamicSharedOption = 0,
+    variables: Annotated[
+        bool, typer.Option("--variables", help="List every variable, and cut no table short.")
+    ] = False,
     json: JsonOption = False,
 ) -> None:
-    """Show a file's registers, spills and occupancy. Needs no GPU."""
+    """Show what holds the registers, what spilled, and what to do. Needs no GPU."""
     from regwise.analysis.explain import explain as make_report
 
     refuse_second_file("explain", flags)
@@ -41,4 +48,4 @@ def explain(
     else:
         from regwise.render.explain import print_report
 
-        print_report(report)
+        print_report(report, in_full=variables)

@@ -7,6 +7,7 @@ their code is the same.
 
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
 from typing import NamedTuple
 
 from regwise.binary.cubin import Cubin
@@ -28,6 +29,7 @@ class Build(NamedTuple):
     recipe: Recipe
     cubin: Cubin
     log: str
+    dependencies: tuple[Path, ...] = ()
 
 
 def build(ptx: str, recipe: Recipe) -> Build:
@@ -68,6 +70,7 @@ def build_kernels(
             recipe=chosen.recipe,
             ptxas_log=chosen.log,
             source=request.path,
+            dependencies=chosen.dependencies,
             notes=() if same else (_LINES_CHANGE_CODE,),
         )
         kernels.append(kernel)

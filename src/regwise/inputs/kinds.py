@@ -37,11 +37,23 @@ def load_kernels(
     path: Path, *, pattern: str | None = None, arch: str | None = None, flags: Sequence[str] = ()
 ) -> list[Kernel]:
     """The kernels of one file that match `pattern`, compiled as far as the file allows."""
+    return read_kernels(make_request(path, pattern, arch, flags))
+
+
+def make_request(
+    path: Path, pattern: str | None, arch: str | None, flags: Sequence[str]
+) -> Request:
     if arch is not None:
         architecture(arch)
-    content = _read(path)
-    request = Request(path=path, content=content, pattern=pattern, arch=arch, flags=tuple(flags))
-    return _choose_reader(path, content)(request)
+    return Request(path=path, content=_read(path), pattern=pattern, arch=arch, flags=tuple(flags))
+
+
+def read_kernels(request: Request) -> list[Kernel]:
+    return _choose_reader(request.path, request.content)(request)
+
+
+def is_source(request: Request) -> bool:
+    return _choose_reader(request.path, request.content) is read_source
 
 
 def _read(path: Path) -> bytes:

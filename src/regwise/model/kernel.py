@@ -35,5 +35,7 @@ class Kernel(Struct, frozen=True, kw_only=True):
     """What `ptxas -v` said of the module, if regwise assembled it."""
     source: Path | None = None
     """The file of CUDA or PTX that it was built from."""
+    dependencies: tuple[Path, ...] = ()
+    """If regwise compiled it from CUDA: the source, then every header, as absolute paths."""
     notes: tuple[str, ...] = ()
     """What the input lacks, and which flag would supply it."""

@@ -7,10 +7,16 @@ from typing import Literal
 
 from msgspec import Struct
 
+from regwise.model.finding import Finding
 from regwise.model.occupancy import Occupancy
 
 TrafficKind = Literal["spill", "save", "shared-spill", "builtin-spill", "other"]
 """`save`: a callee keeps its caller's registers. `other`: arrays and the like, and no spill."""
+
+Home = Literal["register", "uniform", "spilled", "local", "shared", "constant"]
+
+Impact = Literal["likely", "possible", "unlikely"]
+"""Whether spills cost time, judged by their share of the instructions, with loops weighted."""
 
 
 class Place(Struct, frozen=True, kw_only=True):
@@ -61,6 +67,75 @@ class Spills(Struct, frozen=True, kw_only=True):
     builtin_load_bytes: int | None = None
     slot_bytes: int | None = None
     """The part of the stack that holds spills. None if callees have frames of their own."""
+    impact: Impact | None = None
+    """An estimate. None without spills, and where the code was not read."""
+    why: str | None = None
+    """The figures behind that estimate, as a sentence."""
+
+
+class Row(Struct, frozen=True, kw_only=True):
+    """One value, or several like ones."""
+
+    label: str
+    """For people: "`acc[0..23]`", "address of `rates[INDEX(…)]`", "constants"."""
+    names: tuple[str, ...]
+    """Each variable or expression, as written."""
+    kind: Literal["variable", "expression", "unnamed"]
+    certain: bool
+    """False if any of the names is a guess."""
+    count: int
+    """Of its names, or of its values if they have none."""
+    made: Place | None
+    """Where the first of them is computed."""
+
+
+class Holder(Row, frozen=True, kw_only=True):
+    """Part of what is live at the peak. The sizes add up to `Registers.live`."""
+
+    registers: int
+    machine: tuple[str, ...]
+    type: str | None
+    """In PTX, as `f64`, if they all have the same."""
+    next_read: Place | None
+    """Where the first of them is next computed with."""
+
+
+class DepthTraffic(Struct, frozen=True, kw_only=True):
+    """The spill instructions at one loop depth, each counted once."""
+
+    loop_depth: int
+    stores: int
+    loads: int
+
+
+class Spilled(Row, frozen=True, kw_only=True):
+    store_bytes: int
+    load_bytes: int
+    by_depth: tuple[DepthTraffic, ...]
+    """The deepest first."""
+    share: float
+    """Of all the spills' weight, in which a loop counts for eight passes."""
+    reloaded: Place | None
+    """The refill that is deepest in loops."""
+
+
+class Variable(Struct, frozen=True, kw_only=True):
+    """A variable of the source, or a member or an element of one."""
+
+    name: str
+    function: str | None
+    file: str | None
+    line: int | None
+    size_bytes: int | None
+    places: tuple[Home, ...] | None
+    """Empty if it is optimised away. None if it could not be followed."""
+    certain: bool
+    lines: tuple[int, int] | None = None
+    """The first and last lines of `file` that make or read it in a register."""
+    spilled_lines: tuple[int, int] | None = None
+    """The first and last that store or refill it."""
+    ptx: tuple[str, ...] = ()
+    machine: tuple[str, ...] = ()
 
 
 class Launch(Struct, frozen=True):
@@ -87,6 +162,14 @@ class KernelReport(Struct, frozen=True, kw_only=True):
     """Of the deepest call chain. None with recursion."""
     traffic: tuple[Traffic, ...] | None = None
     """Spills and other use of the stack by line, those deepest in loops first."""
+    spilled: tuple[Spilled, ...] | None = None
+    """The same spills by name, the most costly first."""
+    holders: tuple[Holder, ...] | None = None
+    """What is live at the peak, the largest first."""
+    variables: tuple[Variable, ...] | None = None
+    """None if nothing is known of the source's variables."""
+    findings: tuple[Finding, ...] | None = None
+    """None if none were looked for."""
     shared_bytes: int | None = None
     """Static, without what the system reserves."""
     launch: Launch | None = None

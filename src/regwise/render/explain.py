@@ -1,56 +1,76 @@
 """A report for the terminal: a ranked table if there are several kernels, then each in detail."""
 
 import shlex
-import textwrap
 from collections.abc import Iterator, Sequence
 from itertools import groupby
-from pathlib import Path
 
 from rich.text import Text
 
-from regwise.model.report import KernelReport, Launch, Place, Report, Traffic
+from regwise.model.report import KernelReport, Launch, Report, Traffic
 from regwise.render.console import stdout
+from regwise.render.explain_names import (
+    describe_peak,
+    print_holders,
+    print_spilled,
+    print_variables,
+)
+from regwise.render.explain_page import (
+    INDENT,
+    LIBRARY_PREFIXES,
+    LONGEST_NAME,
+    abridge,
+    describe_place,
+    labelled,
+    print_row,
+    print_wrapped,
+    with_excerpt,
+)
+from regwise.render.findings import print_findings
 from regwise.render.occupancy import describe_occupancy, describe_steps
 from regwise.render.tables import columns
 
-_INDENT = 12
-_PIPED_WIDTH = 120
-_NARROWEST = 60
 _TABLE_ROWS = 40
 _TRAFFIC_ROWS = 6
-_TRAFFIC_MARGIN = _INDENT + len("loop depth  0,000 B  0,000 B  ")
-_LONGEST_NAME = 72
+_TRAFFIC_MARGIN = INDENT + len("loop depth  0,000 B  0,000 B  ")
 _BLOCK_FROM = {
     "option": "",
     "bounds": " (its launch bounds)",
     "assumption": " (assumed; set it with --block)",
 }
 _REMARKS = {"shared-spill": ", to shared", "save": ", for its caller"}
+_IMPACTS = {
+    "likely": "Likely to cost time",
+    "possible": "May cost a little time",
+    "unlikely": "Unlikely to matter",
+}
+_ABOUT_THE_STACK = frozenset(
+    {"indexed-array", "escaped-address", "copied-parameter", "volatile-local", "library-frame"}
+)
 _ONLY_SAVES = ", all by callees that keep their caller's registers"
 _TO_SHARED = " in shared memory, which ptxas -v leaves out"
 _IN_BUILTINS = " in routines such as division, which ptxas -v leaves out"
-_LIBRARY_PREFIXES = ("__cuda_", "__internal_")
 
 
-def print_report(report: Report) -> None:
+def print_report(report: Report, *, in_full: bool = False) -> None:
+    """`in_full` lists every variable, and leaves no row out of the other tables."""
     kernels = report.kernels
     detailed = [kernel for kernel in kernels if kernel.detailed]
     common = [note for note in kernels[0].notes if all(note in other.notes for other in kernels)]
     if len(kernels) > 1 and kernels[0].occupancy:
         _print_table(report)
     for kernel in detailed:
-        _print_kernel(kernel, [note for note in kernel.notes if note not in common])
+        _print_kernel(kernel, [note for note in kernel.notes if note not in common], in_full)
         stdout.print()
     for note in common:
-        _print_wrapped("note: ", note, indent=len("note: "))
+        print_wrapped("note: ", note, indent=len("note: "))
     if len(detailed) < len(kernels):
-        stdout.print(_labelled("next: ", _how_to_see(kernels[len(detailed)])))
+        stdout.print(labelled("next: ", _how_to_see(kernels[len(detailed)])))
     elif any(kernel.occupancy and kernel.occupancy.limit == "registers" for kernel in kernels):
-        stdout.print(_labelled("next: ", "regwise tune -- YOUR_PROGRAM"))
+        stdout.print(labelled("next: ", "regwise tune -- YOUR_PROGRAM"))
 
 
 def _how_to_see(kernel: KernelReport) -> str:
-    name = kernel.short_name if len(kernel.short_name) <= _LONGEST_NAME else kernel.name
+    name = kernel.short_name if len(kernel.short_name) <= LONGEST_NAME else kernel.name
     return f"add {shlex.join(['-k', name])} for that kernel in detail, or --json for all"
 
 
@@ -96,29 +116,46 @@ def _table_row(kernel: KernelReport) -> list[str]:
         f"{launch.block}{'*' if launch.block_from == 'assumption' else ' '}",
         f"{occupancy.warps / occupancy.max_warps:.0%}" if occupancy.blocks else "no launch",
         occupancy.limit if occupancy.warps < occupancy.max_warps else "-",
-        _abridge(kernel.short_name, _LONGEST_NAME),
+        abridge(kernel.short_name, LONGEST_NAME),
     ]
 
 
-def _print_kernel(kernel: KernelReport, notes: Sequence[str]) -> None:
-    fits = len(kernel.demangled) <= _LONGEST_NAME
-    name = kernel.demangled if fits else _abridge(kernel.short_name, 3 * _LONGEST_NAME)
+def _print_kernel(kernel: KernelReport, notes: Sequence[str], in_full: bool) -> None:
+    fits = len(kernel.demangled) <= LONGEST_NAME
+    name = kernel.demangled if fits else abridge(kernel.short_name, 3 * LONGEST_NAME)
     setting = [kernel.arch, *_describe_launch(kernel.launch)]
     stdout.print(Text.assemble((name, "bold"), "   ", ", ".join(setting)))
     _print_registers(kernel)
     if kernel.occupancy:
-        traffic = kernel.traffic or ()
-        for number, words in enumerate(_describe_spills(kernel)):
-            _print_row("" if number else "spills", words)
-        _print_traffic(kernel, [entry for entry in traffic if entry.kind != "other"])
-        _print_row("stack", _describe_stack(kernel))
-        _print_traffic(kernel, [entry for entry in traffic if entry.kind == "other"])
-        _print_row("shared", _describe_shared(kernel))
-        _print_row("occupancy", describe_occupancy(kernel.occupancy))
+        _print_memory(kernel, in_full)
+        print_row("occupancy", describe_occupancy(kernel.occupancy))
         for label, words in describe_steps(kernel.occupancy):
-            _print_row(label, words)
+            print_row(label, words)
     for note in notes:
-        _print_row("note", note)
+        print_row("note", note)
+    if kernel.findings is not None:
+        print_findings(kernel.findings)
+    print_holders(kernel, in_full=in_full)
+    if in_full:
+        print_variables(kernel)
+
+
+def _print_memory(kernel: KernelReport, in_full: bool) -> None:
+    """Lines stand in for names where there are none, and for a finding that would give them."""
+    for number, words in enumerate(_describe_spills(kernel)):
+        print_row("" if number else "spills", words)
+    if kernel.spills.impact:
+        print_row("", f"{_IMPACTS[kernel.spills.impact]} (an estimate): {kernel.spills.why}")
+    traffic = kernel.traffic or ()
+    has_names = any(row.names for row in kernel.spilled or ())
+    if has_names:
+        print_spilled(kernel, in_full=in_full)
+    if in_full or not has_names:
+        _print_traffic(kernel, [entry for entry in traffic if entry.kind != "other"])
+    print_row("stack", _describe_stack(kernel))
+    if in_full or not any(finding.code in _ABOUT_THE_STACK for finding in kernel.findings or ()):
+        _print_traffic(kernel, [entry for entry in traffic if entry.kind == "other"])
+    print_row("shared", _describe_shared(kernel))
 
 
 def _describe_launch(launch: Launch | None) -> Iterator[str]:
@@ -139,13 +176,11 @@ def _print_registers(kernel: KernelReport) -> None:
         for count, words in counts
         if count is not None
     ]
-    stdout.print(_labelled("registers".ljust(_INDENT), Text("   ").join(parts)))
+    stdout.print(labelled("registers".ljust(INDENT), Text("   ").join(parts)))
     for sentence in (registers.why or "").splitlines():
-        _print_row("", sentence)
-    if (peak := registers.peak) and (peak.line or peak.function != kernel.short_name):
-        loops = f", loop depth {peak.loop_depth}" if peak.loop_depth else ""
-        line = _with_excerpt(_describe_place(kernel, peak) + loops, peak.text, _INDENT)
-        stdout.print(_labelled("peak".ljust(_INDENT), line))
+        print_row("", sentence)
+    if registers.peak and registers.peak.line and not kernel.holders:
+        stdout.print(labelled("peak".ljust(INDENT), describe_peak(kernel, INDENT)))
 
 
 def _describe_spills(kernel: KernelReport) -> list[str]:
@@ -173,7 +208,7 @@ def _describe_stack(kernel: KernelReport) -> str:
         return "no fixed size" if size is None else "none"
     others = [entry.place for entry in kernel.traffic or () if entry.kind == "other"]
     other = "local arrays, or values whose address is taken"
-    if others and all(place.function.startswith(_LIBRARY_PREFIXES) for place in others):
+    if others and all(place.function.startswith(LIBRARY_PREFIXES) for place in others):
         other = "a CUDA library routine, or values whose address is taken"
     if kernel.spills.store_bytes == 0 and not kernel.spills.builtin_store_bytes:
         return f"{size:,} B, no spills: for {other}"
@@ -198,19 +233,17 @@ def _print_traffic(kernel: KernelReport, traffic: Sequence[Traffic]) -> None:
     if not traffic:
         return
     shown = traffic if len(traffic) <= _TRAFFIC_ROWS + 1 else traffic[:_TRAFFIC_ROWS]
-    places = [
-        _describe_place(kernel, entry.place) + _REMARKS.get(entry.kind, "") for entry in shown
-    ]
+    places = [describe_place(kernel, entry.place) + _REMARKS.get(entry.kind, "") for entry in shown]
     width = max(map(len, places))
     rows = [
-        [*_sums([entry]), _with_excerpt(place.ljust(width), entry.place.text, _TRAFFIC_MARGIN)]
+        [*_sums([entry]), with_excerpt(place.ljust(width), entry.place.text, _TRAFFIC_MARGIN)]
         for entry, place in zip(shown, places, strict=True)
     ]
     for _, entries in groupby(traffic[len(shown) :], key=lambda entry: entry.place.loop_depth):
         group = list(entries)
         rows.append([*_sums(group), f"{len(group)} more {'lines' if group[1:] else 'line'}"])
     for line in columns(["loop depth", "stored", "loaded", ""], rows, right_aligned=3).split():
-        stdout.print(Text(" " * _INDENT) + line)
+        stdout.print(Text(" " * INDENT) + line)
 
 
 def _sums(traffic: Sequence[Traffic]) -> list[str]:
@@ -220,51 +253,5 @@ def _sums(traffic: Sequence[Traffic]) -> list[str]:
     return [str(traffic[0].place.loop_depth), *sizes]
 
 
-def _describe_place(kernel: KernelReport, place: Place) -> str:
-    within = f"in {_shorten(place.function, _LONGEST_NAME // 2)}"
-    if place.function.startswith(_LIBRARY_PREFIXES):
-        within = "in a CUDA library routine"
-    if place.file is None:
-        return "in the kernel" if place.function == kernel.short_name else within
-    line = f"{Path(place.file).name}:{place.line}"
-    return line if place.function == kernel.short_name else f"{line} {within}"
-
-
-def _with_excerpt(place: str, text: str | None, margin: int) -> str:
-    room = _page_width() - margin - len(place) - len(" | ")
-    return f"{place} | {_shorten(text, max(room, 24))}" if text else place
-
-
-def _page_width() -> int:
-    return max(stdout.width, _NARROWEST) if stdout.is_terminal else _PIPED_WIDTH
-
-
-def _print_row(label: str, words: str) -> None:
-    _print_wrapped(label.ljust(_INDENT), words, indent=_INDENT)
-
-
-def _print_wrapped(label: str, words: str, *, indent: int) -> None:
-    """Output that is piped is left on one line, for grep."""
-    if stdout.is_terminal:
-        width = _page_width() - indent
-        lines = textwrap.wrap(words, width, break_long_words=False, break_on_hyphens=False)
-        words = f"\n{'':{indent}}".join(lines)
-    stdout.print(_labelled(label, words))
-
-
-def _labelled(label: str, words: str | Text) -> Text:
-    return Text.assemble((label, "cyan"), words)
-
-
 def _figure(number: int | None) -> str:
     return "?" if number is None else f"{number:,}"
-
-
-def _abridge(name: str, limit: int) -> str:
-    """Keeps both ends, since instances of a template differ late in their names."""
-    half = (limit - len("...")) // 2
-    return name if len(name) <= limit else f"{name[:half]}...{name[-half:]}"
-
-
-def _shorten(text: str, limit: int) -> str:
-    return text if len(text) <= limit else f"{text[: limit - 3]}..."

@@ -11,6 +11,7 @@ any path has given the register one.
 """
 
 from collections.abc import Iterator, Sequence
+from typing import NamedTuple
 
 from regwise.flow.liveness import live_out
 from regwise.sass.effects import Effects, effects
@@ -23,24 +24,41 @@ _RETURN_ADDRESS = span("R", 20, 2)
 _STANDARD_CLOBBERS = CALLER_SAVED | PREDICATES | span("UR", 4, 32)
 
 
+class Lives(NamedTuple):
+    """One function's sets of registers, a set for each instruction."""
+
+    effects: list[Effects]
+    """A call reads its callee's arguments, and writes whatever that may overwrite."""
+    before: list[int]
+    after: list[int]
+    in_use: list[int]
+    """With those that the callers keep."""
+    caller: Call | None
+    """The call across which the callers keep most."""
+
+
 def registers_in_use(program: Program) -> dict[str, list[int]]:
     """By function symbol, a set of registers for each instruction."""
+    return {symbol: lives.in_use for symbol, lives in find_lives(program).items()}
+
+
+def find_lives(program: Program) -> dict[str, Lives]:
     solvers = {symbol: _Solver(body) for symbol, body in program.bodies.items()}
     _settle_clobbers(program, solvers)
     _settle_calls(program, solvers)
-    in_use: dict[str, list[int]] = {}
+    lives: dict[str, Lives] = {}
     held: dict[str, int] = {}
     for symbol in program.order:
         solver = solvers[symbol]
         kept_by_callers = (
-            held[call.caller] | (solvers[call.caller].live_out[call.block] & ~solver.clobbers)
-            for call in program.callers(symbol)
-            if call.caller in held
+            (held[c.caller] | (solvers[c.caller].live_out[c.block] & ~solver.clobbers), c)
+            for c in program.callers(symbol)
+            if c.caller in held
         )
-        held[symbol] = STACK_POINTER | max(kept_by_callers, key=int.bit_count, default=0)
-        own = solver.in_use(is_kernel=symbol == program.kernel)
-        in_use[symbol] = [registers | held[symbol] for registers in own]
-    return in_use
+        kept, caller = max(kept_by_callers, key=lambda k: k[0].bit_count(), default=(0, None))
+        held[symbol] = STACK_POINTER | kept
+        lives[symbol] = solver.lives(held[symbol], caller, is_kernel=symbol == program.kernel)
+    return lives
 
 
 class _Solver:
@@ -89,10 +107,11 @@ class _Solver:
         self.live_out = live_out([*successors, []], uses, kills)
         self.arguments |= uses[0] | (self.live_out[0] & ~kills[0])
 
-    def in_use(self, *, is_kernel: bool) -> list[int]:
+    def lives(self, held: int, caller: Call | None, *, is_kernel: bool) -> Lives:
         flow = self._body.flow
         given = self._given_a_value(0 if is_kernel else self.arguments)
-        result = [0] * len(self._effects)
+        count = len(self._effects)
+        result = Lives(self._effects, [0] * count, [0] * count, [held] * count, caller)
         for number in flow.reachable:
             block = flow.blocks[number]
             lives = list(self._walk_back(block, self.live_out[number]))
@@ -102,7 +121,8 @@ class _Solver:
                 if self._body.function.instructions[index].opcode == "CALL":
                     writes &= after
                 has_value |= writes
-                result[index] = ((before | after) & has_value) | reads | writes
+                result.before[index], result.after[index] = before, after
+                result.in_use[index] |= ((before | after) & has_value) | reads | writes
         return result
 
     def _given_a_value(self, at_entry: int) -> list[int]:

@@ -64,14 +64,9 @@ def compile_to_ptx(
     """
     folder = (cwd or Path()).absolute()
     _check_source(folder / source)
-    nvcc, ptxas = find_tool("nvcc"), find_tool("ptxas")
+    nvcc = find_tool("nvcc")
     build = read_flags(flags, folder)
-    key = cache.cache_key(
-        *(str(part) for part in (nvcc, ptxas, folder, source, arch, build)),
-        *_Entry.__struct_fields__,
-        cache.file_stamp(nvcc.path),
-        *(os.environ.get(name, "") for name in _ENVIRONMENT),
-    )
+    key = _key(source, build, arch, folder)
     entry = _recall(key)
     if entry is None:
         started = time.time_ns()
@@ -81,6 +76,14 @@ def compile_to_ptx(
             cache.store("ptx", key, msgspec.msgpack.encode(entry))
     recipe = make_recipe(entry.arch, entry.ptxas_options)
     return Compilation(entry.ptx, recipe, _paths(entry.dependencies))
+
+
+def compilation_stamp(source: Path, flags: Sequence[str], arch: str | None) -> str | None:
+    """Text that stands for what `compile_to_ptx` would give. None if it would have to compile."""
+    folder = Path().absolute()
+    key = _key(source, read_flags(flags, folder), arch, folder)
+    entry = _recall(key)
+    return key + entry.state if entry else None
 
 
 def flag_architectures(flags: Sequence[str]) -> list[str]:
@@ -196,6 +199,16 @@ def _included_files(preprocessed: Path) -> list[Path]:
 def _include_directories(preprocessor_step: str) -> list[str]:
     joined = "\0".join(shlex.split(preprocessor_step))
     return re.findall(r"\0-(?:I|isystem|iquote)\0?([^\0]+)", joined)
+
+
+def _key(source: Path, build: Flags, arch: str | None, folder: Path) -> str:
+    nvcc, ptxas = find_tool("nvcc"), find_tool("ptxas")
+    return cache.cache_key(
+        *(str(part) for part in (nvcc, ptxas, folder, source, arch, build)),
+        *_Entry.__struct_fields__,
+        cache.file_stamp(nvcc.path),
+        *(os.environ.get(name, "") for name in _ENVIRONMENT),
+    )
 
 
 def _recall(key: str) -> _Entry | None:

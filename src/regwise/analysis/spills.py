@@ -1,0 +1,103 @@
+"""Spills by name, and an estimate of whether they cost time.
+
+How often a loop runs is not known without running it, so each level counts for eight passes, as in
+most register allocators. Library routines are left out of the estimate: their loops are slow paths.
+"""
+
+from collections import Counter
+from collections.abc import Iterable, Sequence
+
+from regwise.analysis.grouping import Group, group_values
+from regwise.analysis.holders import first_made
+from regwise.analysis.local_memory import Access
+from regwise.analysis.places import Places
+from regwise.analysis.values import Spill, Values
+from regwise.model.report import DepthTraffic, Impact, Spilled
+from regwise.sass.program import Step
+
+_PASSES = 8
+_LIKELY_SHARE = 0.05
+_POSSIBLE_SHARE = 0.01
+_LIBRARY_PREFIXES = ("__cuda_", "__internal_")
+
+
+class SpillWeights:
+    def __init__(self, values: Values, accesses: Sequence[Access], places: Places) -> None:
+        self._values, self._places = values, places
+        self._accesses = [access for access in accesses if access.kind != "other"]
+        self._spills = _by_depth(access.step for access in self._accesses)
+        self._code = _by_depth(values.steps())
+
+    @property
+    def impact(self) -> Impact | None:
+        if not self._accesses:
+            return None
+        share = _weight(self._spills) / _weight(self._code)
+        if share >= _LIKELY_SHARE:
+            return "likely"
+        return "possible" if share >= _POSSIBLE_SHARE else "unlikely"
+
+    @property
+    def why(self) -> str | None:
+        if not self._spills:
+            return "all are in library routines, mostly on slow paths" if self._accesses else None
+        depth = max(self._spills, key=lambda depth: self._spills[depth] * _PASSES**depth)
+        counts = f"{self._spills[depth]:,} of the {self._code[depth]:,} instructions"
+        if depth:
+            return f"they are {counts} at loop depth {depth}"
+        if max(self._code) == 0:
+            return f"they are {counts}, and there is no loop"
+        rest = "few are" if max(self._spills) else "none is"
+        return f"they are {counts} outside loops, and {rest} in a loop"
+
+    def by_name(self) -> tuple[Spilled, ...]:
+        total = sum(_cost(Spill(access, access.transfer.size)) for access in self._accesses)
+        spilled = group_values(value for value in self._values.all if value.spills)
+        rows = [self._row(g, [s for v in g.values for s in v.spills], total) for g in spilled]
+        saves = [Spill(a, a.transfer.size) for a in self._accesses if a.is_save]
+        if saves:
+            group = Group("a caller's registers, saved by its callee", (), [], True, "unnamed")
+            rows.append(self._row(group, saves, total))
+        return tuple(sorted(rows, key=lambda row: (-row.share, row.label)))
+
+    def _row(self, group: Group, spills: list[Spill], total: int) -> Spilled:
+        stores = [spill for spill in spills if spill.access.transfer.is_store]
+        loads = [spill for spill in spills if not spill.access.transfer.is_store]
+        stored, loaded = _instructions_by_depth(stores), _instructions_by_depth(loads)
+        refills = (spill.access.step for spill in loads)
+        hottest = max(refills, key=lambda step: (step.loop_depth, -step.number), default=None)
+        return Spilled(
+            label=group.label,
+            names=group.names,
+            kind=group.kind,
+            certain=group.certain,
+            count=group.distinct or len(stores),
+            made=first_made(group.values, self._places),
+            store_bytes=sum(spill.size_bytes for spill in stores),
+            load_bytes=sum(spill.size_bytes for spill in loads),
+            by_depth=tuple(
+                DepthTraffic(loop_depth=depth, stores=stored[depth], loads=loaded[depth])
+                for depth in sorted(stored + loaded, reverse=True)
+            ),
+            share=round(sum(map(_cost, spills)) / total, 6),
+            reloaded=self._places.of_step(hottest) if hottest else None,
+        )
+
+
+def _by_depth(steps: Iterable[Step]) -> Counter[int]:
+    own = (step for step in steps if not step.body.function.name.startswith(_LIBRARY_PREFIXES))
+    return Counter(step.loop_depth for step in own)
+
+
+def _instructions_by_depth(spills: Iterable[Spill]) -> Counter[int]:
+    steps = (spill.access.step for spill in spills)
+    distinct = {(step.body.function.symbol, step.number): step.loop_depth for step in steps}
+    return Counter(distinct.values())
+
+
+def _weight(counts: Counter[int]) -> int:
+    return sum(count * int(_PASSES**depth) for depth, count in counts.items())
+
+
+def _cost(spill: Spill) -> int:
+    return spill.size_bytes * int(_PASSES**spill.access.step.loop_depth)

@@ -1,0 +1,148 @@
+"""One kernel with its code read. Each part is worked out when it is first asked for."""
+
+from collections.abc import Iterator, Sequence
+from functools import cached_property
+
+from msgspec.structs import replace
+
+from regwise.analysis import local_memory
+from regwise.analysis.holders import holders_at_peak
+from regwise.analysis.places import Places
+from regwise.analysis.registers import count_in_machine_code, count_in_ptx, with_callees
+from regwise.analysis.spills import SpillWeights
+from regwise.analysis.subject import Subject
+from regwise.analysis.values import Values
+from regwise.analysis.variables import locate_variables
+from regwise.binary.cubin import Cubin, Resources
+from regwise.binary.elf import damaged
+from regwise.model.report import KernelReport, Launch
+from regwise.naming.names import Names, Twin, name_values
+from regwise.ptx import syntax as ptx
+from regwise.ptx.calls import CallGraph
+from regwise.sass.disassembly import disassemble
+from regwise.sass.program import Program
+from regwise.sass.syntax import Function
+
+_SHARED_ACCESSES = frozenset({"LDS", "STS", "ATOMS", "LDSM", "STSM", "LDGSTS"})
+
+
+class Study:
+    """A kernel without machine code has only `kernel`, `module`, `places`, `names` and `report`.
+
+    `listing` has at least its routines. If it is left out, they are disassembled when needed.
+    """
+
+    def __init__(
+        self, subject: Subject, twin: Twin | None, listing: Sequence[Function] | None = None
+    ) -> None:
+        self.kernel, self.routines = subject.kernel, subject.routines
+        self.outline = subject.outline
+        """What the cubin states, which costs no disassembly."""
+        self.places = Places(self.kernel)
+        self._subject, self._twin, self._listing = subject, twin, listing
+
+    @property
+    def cubin(self) -> Cubin:
+        assert self._subject.cubin is not None
+        return self._subject.cubin
+
+    @cached_property
+    def resources(self) -> Resources:
+        return self.cubin.resources(self.kernel.name)
+
+    @property
+    def module(self) -> ptx.Module | None:
+        return self._ptx[0]
+
+    @cached_property
+    def program(self) -> Program:
+        listing = self._listing
+        if listing is None:
+            listing = disassemble(self.cubin.data, [routine.symbol for routine in self.routines])
+        functions = [f for routine in self.routines for f in listing if f.section == routine.name]
+        if not any(function.symbol == self.kernel.name for function in functions):
+            raise damaged(f"nvdisasm finds no code for {self.kernel.name}")
+        return Program(self.kernel.name, functions)
+
+    @cached_property
+    def accesses(self) -> list[local_memory.Access] | None:
+        return local_memory.find_accesses(self.program, self.routines)
+
+    @cached_property
+    def names(self) -> Names | None:
+        return name_values(self.kernel, self.module, self._twin) if self.module else None
+
+    @cached_property
+    def values(self) -> Values:
+        base = self.cubin.parameter_base(self.kernel.name)
+        return Values(self.program, self.accesses or (), self.ptx_functions, base, self.names)
+
+    @cached_property
+    def report(self) -> KernelReport:
+        """Complete, but for its findings."""
+        outline = self.outline
+        if self.kernel.cubin is None:
+            assert self.module is not None
+            registers = count_in_ptx(self.module, self.kernel.name, self.places)
+            return replace(outline, detailed=True, registers=registers)
+        program, values, accesses = self.program, self.values, self.accesses
+        is_crowded = any(access.kind not in ("save", "other") for access in accesses or ())
+        unbounded = self.resources.stack_is_unbounded or program.recursive
+        report = replace(
+            outline,
+            detailed=True,
+            registers=count_in_machine_code(
+                program, values, self.ptx_functions, self.resources, self.places, spilled=is_crowded
+            ),
+            launch=self._launch(),
+            stack_bytes=None if unbounded else self.resources.stack_bytes,
+            holders=holders_at_peak(values, self.places),
+            variables=locate_variables(self.names, values) if self.names else None,
+            notes=(*outline.notes, *self._notes()),
+        )
+        if accesses is None:
+            return report
+        weights = SpillWeights(values, accesses, self.places)
+        spills = self._subject.as_logged(local_memory.spills_of(accesses, program))
+        return replace(
+            report,
+            spills=replace(spills, impact=weights.impact, why=weights.why),
+            traffic=local_memory.traffic_by_place(accesses, self.places),
+            spilled=weights.by_name(),
+        )
+
+    @cached_property
+    def _ptx(self) -> tuple[ptx.Module | None, list[str]]:
+        return self._subject.read_ptx()
+
+    @cached_property
+    def ptx_functions(self) -> list[ptx.Function]:
+        """The kernel's, then its callees'."""
+        return with_callees(self.module, self.kernel.name) if self.module else []
+
+    def _launch(self) -> Launch:
+        launch = self.outline.launch
+        assert launch is not None
+        if launch.dynamic_shared_bytes or not self._uses_dynamic_shared():
+            return launch
+        return replace(launch, dynamic_shared_bytes=None)
+
+    def _uses_dynamic_shared(self) -> bool:
+        if self.module is None:
+            opcodes = {step.instruction.opcode for step in self.values.steps()}
+            return not self.resources.shared_bytes and not opcodes.isdisjoint(_SHARED_ACCESSES)
+        graph = CallGraph(self.module)
+        return any(
+            isinstance(item, ptx.Variable) and item.space == "shared" and item.linkage == "extern"
+            for name in graph.needed_by(self.kernel.name)
+            for item in graph.declarations[name]
+        )
+
+    def _notes(self) -> Iterator[str]:
+        yield from self._ptx[1]
+        yield from self.names.notes if self.names else ()
+        if self.accesses is None:
+            yield (
+                f"ptxas {self.cubin.ptxas_version} does not mark which uses of the stack are "
+                "spills; build with CUDA 12.6 or later"
+            )

@@ -1,0 +1,104 @@
+"""The kernels of one file, ranked, and a report on as many of them as is asked for."""
+
+import os
+from collections.abc import Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor
+
+from msgspec.structs import replace
+
+from regwise.analysis.findings.context import Context
+from regwise.analysis.findings.rules import find_all
+from regwise.analysis.findings.trials import Trials
+from regwise.analysis.study import Study
+from regwise.analysis.subject import Subject, prepare_subjects
+from regwise.inputs.kinds import is_source, read_kernels
+from regwise.inputs.request import Request
+from regwise.model.report import KernelReport, Report
+from regwise.naming.names import start_twin
+from regwise.sass.disassembly import disassemble
+
+_FEW_KERNELS = 3
+
+_BATCH_BYTES = 16 * 8000
+"""As much machine code as takes nvdisasm about twice as long to list as it takes to start."""
+
+
+class Survey:
+    """Making one compiles the file, with its debug twin beside it."""
+
+    def __init__(self, request: Request, block: int | None, dynamic_shared_bytes: int) -> None:
+        self._request = request
+        self._twin = None
+        if is_source(request):
+            self._twin = start_twin(request.path, request.flags, request.arch)
+        try:
+            self._subjects = prepare_subjects(read_kernels(request), block, dynamic_shared_bytes)
+        except BaseException:
+            if self._twin:
+                self._twin.cancel()
+            raise
+        self._subjects.sort(key=lambda subject: _rank(subject.outline))
+        self._trials = Trials(request.flags)
+
+    def studies(self) -> list[Study]:
+        """In order of rank. None has read its code yet."""
+        return [Study(subject, self._twin) for subject in self._subjects]
+
+    def report(self, *, overview: bool) -> Report:
+        subjects = self._subjects
+        in_brief = overview and len(subjects) > _FEW_KERNELS and subjects[0].cubin is not None
+        chosen = subjects[:1] if in_brief else subjects
+        with ThreadPoolExecutor(max_workers=len(os.sched_getaffinity(0))) as pool:
+            reports = [each for batch in pool.map(self._detail, _batches(chosen)) for each in batch]
+        return Report(
+            file=os.fsencode(self._request.path).decode(errors="replace"),
+            ptxas_version=subjects[0].ptxas_version,
+            kernels=(*sorted(reports, key=_rank), *(s.outline for s in subjects[len(chosen) :])),
+        )
+
+    def files_named(self) -> list[str]:
+        """The sources that the PTX names, which a report may quote."""
+        module, _ = self._subjects[0].read_ptx()
+        return list(module.files.values()) if module else []
+
+    def _detail(self, batch: list[Subject]) -> list[KernelReport]:
+        cubin = batch[0].kernel.cubin
+        if cubin is None:
+            return [Study(subject, None).report for subject in batch]
+        listing = disassemble(cubin, [r.symbol for subject in batch for r in subject.routines])
+        studies = (Study(subject, self._twin, listing) for subject in batch)
+        return [
+            replace(study.report, findings=find_all(Context(study, self._trials)))
+            for study in studies
+        ]
+
+
+def _rank(report: KernelReport) -> tuple[bool, int, int, int, str]:
+    spills, registers = report.spills, report.registers
+    # Where spills are unknown, the stack is the best sign of them.
+    local = (spills.store_bytes, spills.load_bytes)
+    sizes = [report.stack_bytes] if None in local else [*local]
+    sizes += spills.shared_store_bytes, spills.shared_load_bytes
+    return (
+        report.occupancy is None or report.occupancy.blocks > 0,
+        -sum(filter(None, sizes)),
+        -(registers.allocated or registers.live or 0),
+        -(report.stack_bytes or 0),
+        report.short_name,
+    )
+
+
+def _batches(subjects: Sequence[Subject]) -> Iterator[list[Subject]]:
+    """Kernels of one cubin, in groups that are worth a run of nvdisasm."""
+    by_cubin: dict[bytes | None, list[Subject]] = {}
+    for subject in subjects:
+        by_cubin.setdefault(subject.kernel.cubin, []).append(subject)
+    for group in by_cubin.values():
+        batch: list[Subject] = []
+        size = 0
+        for subject in group:
+            batch.append(subject)
+            size += sum(len(routine.code) for routine in subject.routines)
+            if size >= _BATCH_BYTES or subject is group[-1]:
+                yield batch
+                batch, size = [], 0

@@ -1,0 +1,189 @@
+"""All the values of a kernel and its callees, and which of them are live where."""
+
+from collections import Counter, deque
+from collections.abc import Iterable, Iterator, Sequence
+from functools import cached_property
+from typing import NamedTuple
+
+from regwise.analysis.local_memory import Access
+from regwise.analysis.values.ptx_graph import Definition, PtxGraph
+from regwise.analysis.values.ties import Link, Ties
+from regwise.analysis.values.value import Spill, Value, name_of
+from regwise.naming.names import Names
+from regwise.ptx.syntax import Function
+from regwise.ptx.types import register_slots
+from regwise.sass.liveness import find_lives
+from regwise.sass.moves import Move, kind_of_move
+from regwise.sass.program import Program, Step
+from regwise.sass.registers import GENERAL, PREDICATES, members, register_name
+from regwise.sass.words import FIRST_SLOT, Cells, Source, Word, Words
+
+
+class Holding(NamedTuple):
+    value: Value
+    registers: tuple[str, ...]
+
+
+class Values:
+    """`functions` is the PTX, the kernel's first. Without it no value has a tie or a name."""
+
+    def __init__(
+        self,
+        program: Program,
+        accesses: Sequence[Access],
+        functions: Sequence[Function],
+        parameter_base: int | None,
+        names: Names | None,
+    ) -> None:
+        self._program = program
+        self._lives = find_lives(program)
+        self.in_use = {symbol: lives.in_use for symbol, lives in self._lives.items()}
+        """By function symbol, a set of registers for each instruction."""
+        self._steps: dict[str, dict[int, Step]] = {symbol: {} for symbol in program.order}
+        for step in program.steps():
+            self._steps[step.body.function.symbol][step.number] = step
+        # Of equal peaks, the one deepest in loops is the one worth looking at.
+        self.peak = max(self.steps(), key=lambda step: (self.count_at(step), step.loop_depth))
+        spills = [access for access in accesses if access.kind != "other" and not access.is_save]
+        self._words = {symbol: self._read(symbol, spills) for symbol in program.order}
+        self.graph = PtxGraph(functions, self._lines_with_code()) if functions else None
+        self.all: list[Value] = []
+        self._of_word: dict[Word, Value] = {}
+        known = {function.name for function in functions}
+        parameters = _parameters(self.graph, parameter_base)
+        for symbol, words in self._words.items():
+            # A callee that was linked in from another file has lines of other PTX.
+            graph = self.graph if words.body.function.name in known else None
+            self._gather(symbol, words, Ties(words, graph, parameters).links if graph else {})
+        for access in spills:
+            carried = self._words_of(access.step).carried.get(access.step.number, [])
+            for value, count in Counter(self._of_word[word] for word in carried).items():
+                value.spills += (Spill(access, access.transfer.size * count // len(carried)),)
+        for value in self.all:
+            if value.link and self.graph and names:
+                value.name = name_of(value.link, self.graph, names)
+
+    def steps(self) -> Iterator[Step]:
+        return (step for steps in self._steps.values() for step in steps.values())
+
+    def count_at(self, step: Step) -> int:
+        """The general registers in use."""
+        return (self.in_use[step.body.function.symbol][step.number] & GENERAL).bit_count()
+
+    def live_at(self, step: Step) -> list[Holding]:
+        """What is in general and uniform registers, with what the callers keep in them."""
+        unclaimed = self.in_use[step.body.function.symbol][step.number] & ~PREDICATES
+        held: dict[Value, list[str]] = {}
+        for each in self._with_calls(step):
+            words = self._words_of(each)
+            reads, writes = words.lives.effects[each.number]
+            own = words.lives.after[each.number] | reads | writes | words.lives.before[each.number]
+            cells = words.cells_after(each.number)
+            for cell in members(unclaimed & own):
+                if word := cells.get(cell):
+                    held.setdefault(self._of_word[word], []).append(register_name(cell))
+                    unclaimed &= ~(1 << cell)
+        return [Holding(value, tuple(registers)) for value, registers in held.items()]
+
+    def read_by(self, step: Step) -> dict[str, Value]:
+        """By register. Here moves and spills count."""
+        return self._by_register(self._words_of(step).read[step.number])
+
+    def written_by(self, step: Step) -> dict[str, Value]:
+        return self._by_register(self._words_of(step).written[step.number])
+
+    def next_use(self, value: Value, step: Step) -> Step | None:
+        """The nearest instruction from `step` on that computes with it, or with a join of it."""
+        start = next(
+            (s for s in self._with_calls(step) if s.body.function.symbol == value.function), None
+        )
+        if start is None:
+            return None
+        words, flow = self._words[value.function], start.body.flow
+        family = [*value.words]
+        for word in family:
+            family += [join for join in word.joins if join not in family]
+        by_block: dict[int, list[int]] = {}
+        for index in sorted(index for word in family for index in word.readers):
+            by_block.setdefault(words.block_of[index], []).append(index)
+        pending, seen = deque([(words.block_of[start.number], start.number)]), set()
+        while pending and by_block:
+            block, first = pending.popleft()
+            if later := [index for index in by_block.get(block, ()) if index >= first]:
+                return self._steps[value.function][later[0]]
+            fresh = [after for after in flow.successors[block] if after not in seen]
+            seen.update(fresh)
+            pending.extend((after, 0) for after in fresh)
+        return None
+
+    def live_range(self, value: Value) -> set[int]:
+        """The instructions of its function at which it is in a register or a spill slot."""
+        return {index for indices in self._stays.get(value, ()) for index in indices}
+
+    @cached_property
+    def _stays(self) -> dict[Value, list[range]]:
+        stays: dict[Value, list[range]] = {}
+        for words in self._words.values():
+            for word, indices in words.stays():
+                stays.setdefault(self._of_word[word], []).append(indices)
+        return stays
+
+    def _with_calls(self, step: Step) -> Iterator[Step]:
+        """The step, then the calls that lead to it with most registers kept."""
+        yield step
+        while call := self._lives[step.body.function.symbol].caller:
+            block = self._program.bodies[call.caller].flow.blocks[call.block]
+            step = self._steps[call.caller][block.start]
+            yield step
+
+    def _words_of(self, step: Step) -> Words:
+        return self._words[step.body.function.symbol]
+
+    def _by_register(self, cells: Cells) -> dict[str, Value]:
+        return {register_name(c): self._of_word[w] for c, w in cells.items() if c < FIRST_SLOT}
+
+    def _read(self, symbol: str, spills: Iterable[Access]) -> Words:
+        body = self._program.bodies[symbol]
+        sizes = {a.transfer.offset: a.transfer.size for a in spills if a.step.body is body}
+        return Words(body, self._lives[symbol], sizes)
+
+    def _lines_with_code(self) -> set[int]:
+        return {
+            instruction.ptx_line
+            for words in self._words.values()
+            for index in words.read
+            if (instruction := words.instructions[index]).ptx_line
+            and index not in words.carried
+            and kind_of_move(instruction) not in (Move.LITERAL, Move.BANK)
+        }
+
+    def _gather(self, symbol: str, words: Words, links: dict[Word, Link]) -> None:
+        """Words make one value if they are parts of one PTX result, or of one unknown result."""
+        open_values: dict[tuple[object, ...], Value] = {}
+        for word in words.all:
+            link = links.get(word)
+            is_join = word.source is Source.JOIN
+            if link and link.role != "part":
+                key: tuple[object, ...] = (link[:3], is_join, words.block_of[word.index])
+                room = register_slots(link.register.type) if link.register else 2
+            else:
+                key, room = (word.index, word.source), 1 if is_join else 2
+            value = open_values.get(key)
+            if value is None or len(value.words) >= room:
+                value = open_values[key] = Value(symbol, self._steps[symbol], link)
+                self.all.append(value)
+            elif link and not link.certain:
+                value.link = link
+            value.words.append(word)
+            self._of_word[word] = value
+
+
+def _parameters(graph: PtxGraph | None, base: int | None) -> dict[int, Definition]:
+    if graph is None or base is None:
+        return {}
+    return {
+        base + offset + byte: definition
+        for offset, definition in graph.parameter_loads()
+        if definition.node.element_bytes >= 4
+        for byte in range(0, definition.node.element_bytes, 4)
+    }

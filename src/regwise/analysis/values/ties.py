@@ -1,0 +1,323 @@
+"""Which PTX definition each word of machine code is.
+
+The line table credits every machine instruction to a PTX line, but that is only where it came
+from. The word may be a step in a long expansion, an address that ptxas split off a load, one lane
+of several loads merged under the first one's line, or a counter of ptxas's own. So the line only
+proposes. A tie is certain when the data flow of the two programs agrees with it:
+
+- nothing else that leaves the line is computed from the word, so it is not a step on the way;
+- a machine instruction reads it whose own PTX reads that definition;
+- for integers, which ptxas rearranges freely, the word is made from that definition's operands,
+  all of them and nothing else, and no constant has moved between it and a load's offset.
+"""
+
+from collections.abc import Iterator
+from typing import Literal, NamedTuple
+
+from regwise.analysis.values.ptx_graph import Definition, Node, PtxGraph
+from regwise.ptx.syntax import Register
+from regwise.ptx.types import register_slots
+from regwise.sass.moves import address_offset, bank_address
+from regwise.sass.words import Source, Word, Words
+
+Role = Literal["result", "address", "part"]
+
+_LOADS = frozenset({"LD", "LDG", "LDS", "LDL", "LDC", "ULDC", "LDCU"})
+_MEMORY = _LOADS | {"ST", "STG", "STS", "STL"}
+_ARITHMETIC = frozenset({"FADD", "FMUL", "FFMA", "DADD", "DMUL", "DFMA", "HADD2", "HMUL2", "HFMA2"})
+_MATRIX = {f"{kind}MMA" for kind in ("H", "D", "I", "B", "Q", "O", "HG", "IG", "QG", "BG")}
+_IN_ONE_STEP = {
+    **dict.fromkeys(["add", "sub", "mul", "fma", "mad", "neg", "abs"], _ARITHMETIC),
+    **dict.fromkeys(["mma", "wgmma"], _MATRIX),
+    **dict.fromkeys(["min", "max"], frozenset({"FMNMX", "HMNMX2"})),
+    "ldmatrix": {"LDSM"},
+    "shfl": {"SHFL"},
+    "mov": {"S2R", "S2UR"},
+}
+"""By PTX opcode, the machine instructions that are the whole of it."""
+_REARRANGED = frozenset(
+    ["add", "sub", "mul", "mad", "shl", "shr", "and", "or", "xor", "not", "neg", "cvta"]
+)
+_READERS_ASKED = 24
+
+
+class Link(NamedTuple):
+    node: Node
+    register: Register | None
+    """Of the result; for an address, the base that it was computed from."""
+    role: Role
+    certain: bool
+
+    @property
+    def definition(self) -> Definition | None:
+        is_result = self.role == "result" and self.register
+        return Definition(self.node, self.register) if is_result and self.register else None
+
+
+class Ties:
+    """`parameters` has the kernel's parameter loads by their address in constant bank 0."""
+
+    def __init__(self, words: Words, graph: PtxGraph, parameters: dict[int, Definition]) -> None:
+        self._words, self._graph, self._parameters = words, graph, parameters
+        self._lines = [instruction.ptx_line or 0 for instruction in words.instructions]
+        self._steps = self._find_steps()
+        self.links: dict[Word, Link] = {}
+        joins = [word for word in words.all if word.source is Source.JOIN]
+        for word in words.all:
+            if word.source is not Source.JOIN and (link := self._of_made(word)):
+                self.links[word] = link
+        for word in joins:
+            if link := self._of_join(word):
+                self.links[word] = link
+        for word in words.all:
+            # An accumulator's first zero is nothing but the accumulator.
+            only_joined = not word.readers and len(word.joins) == 1
+            if only_joined and word.joins[0] in self.links:
+                self.links.setdefault(word, self.links[word.joins[0]])
+
+    def _nodes(self, index: int) -> list[Node]:
+        return self._graph.at_line.get(self._lines[index], [])
+
+    def _readers(self, word: Word) -> Iterator[int]:
+        """Its own first, then those of the joins that it goes into."""
+        found, seen = [word], {word}
+        for each in found:
+            yield from each.readers[:_READERS_ASKED]
+            if len(found) < _READERS_ASKED:
+                fresh = [join for join in each.joins if join not in seen]
+                seen.update(fresh)
+                found += fresh
+
+    def _leaves_its_line(self, word: Word) -> bool:
+        line = self._lines[word.index]
+        return any(self._lines[reader] != line for reader in self._readers(word))
+
+    def _find_steps(self) -> set[Word]:
+        """Words from which another word of the same line is made, one that leaves the line."""
+        steps: set[Word] = set()
+        made = (word for word in self._words.all if word.source is Source.COMPUTED)
+        for last in filter(self._leaves_its_line, made):
+            pending = [last]
+            for word in pending:
+                fresh = [w for w in self._inputs_on_line(word) if w not in steps]
+                steps.update(fresh)
+                pending += fresh
+        return steps
+
+    def _inputs_on_line(self, word: Word) -> Iterator[Word]:
+        line = self._lines[word.index]
+        for read in self._words.read[word.index].values():
+            if read.source is Source.COMPUTED and self._lines[read.index] == line:
+                yield read
+
+    def _is_read_as(self, word: Word, definition: Definition, *, on_its_line: bool) -> bool:
+        return any(
+            definition in node.cone and (on_its_line or node is not definition.node)
+            for reader in self._readers(word)
+            for node in self._nodes(reader)
+        )
+
+    def _of_made(self, word: Word) -> Link | None:
+        nodes = self._nodes(word.index)
+        instruction = self._words.instructions[word.index]
+        if word.source is Source.BANK:
+            bank, offset = bank_address(instruction.operands[1]) or (None, 0)
+            if bank == 0 and (found := self._parameters.get(offset + 4 * word.lane)):
+                return Link(*found, "result", certain=True)
+        if word.source is Source.ENTRY or (nodes and nodes[0].instruction.opcode == "call"):
+            return self._by_readers(word, "param")
+        if word.source is Source.BANK and not any(node.is_load() for node in nodes):
+            return self._of_constant(word, nodes) or self._by_readers(word, "const")
+        if word.source is Source.LITERAL:
+            return self._of_constant(word, nodes)
+        links = [self._of_computed(word, node) for node in nodes]
+        if len(links) > 1:
+            # Inline assembly puts several instructions on a line.
+            sure = [link for link in links if link.certain]
+            return sure[0] if len(sure) == 1 else (sure or links)[-1]._replace(certain=False)
+        return links[0] if links else None
+
+    def _of_constant(self, word: Word, nodes: list[Node]) -> Link | None:
+        """Equal constants share a register, whatever variables they were."""
+        for node in nodes:
+            if node.instruction.opcode == "mov" and not node.reads and node.results:
+                definition = Definition(node, node.results[0])
+                if self._is_read_as(word, definition, on_its_line=False):
+                    return Link(*definition, "result", certain=word.source is Source.BANK)
+        return None
+
+    def _by_readers(self, word: Word, space: str) -> Link | None:
+        """Arguments, results of calls and constants get the line of whatever is beside them."""
+        fitting: dict[Definition, None] | None = None
+        for reader in word.readers[:_READERS_ASKED]:
+            cones = (d for node in self._nodes(reader) for d in node.cone)
+            if loads := {d: None for d in cones if d.node.is_load(space)}:
+                fitting = loads if fitting is None else {d: None for d in loads if d in fitting}
+        if fitting is None or len(fitting) != 1:
+            return None
+        return Link(*next(iter(fitting)), "result", certain=False)
+
+    def _of_computed(self, word: Word, node: Node) -> Link:
+        opcode = self._words.instructions[word.index].opcode
+        if node.is_load() and opcode in _LOADS:
+            return self._of_load(word, node)
+        is_whole = opcode in _IN_ONE_STEP.get(node.instruction.opcode, ())
+        if node.address and not is_whole and self._is_address(word):
+            base = node.address.base
+            return Link(node, base if isinstance(base, Register) else None, "address", False)
+        register, exact = self._result_in_lane(word, node)
+        if register is None:
+            return Link(node, next(iter(node.results), None), "part", certain=False)
+        definition = Definition(node, register)
+        if not is_whole and (word in self._steps or not self._leaves_its_line(word)):
+            # Where ptxas unrolls a loop, one line's result is the next copy's operand.
+            repeats = node.instruction.opcode in _REARRANGED and definition in node.cone
+            return Link(node, register, "result" if repeats else "part", certain=False)
+        certain = exact and self._is_read_as(word, definition, on_its_line=is_whole)
+        if certain and not is_whole and node.instruction.opcode in _REARRANGED:
+            certain = self._has_the_same_inputs(word, node) and self._keeps_offsets(word, register)
+        return Link(node, register, "result", certain)
+
+    def _is_address(self, word: Word) -> bool:
+        """On the line of a load, anything that is not made from what was loaded."""
+        makers = (self._words.instructions[w.index] for w in (word, *self._inputs_on_line(word)))
+        return not any("[" in o and "c[" not in o[:3] for maker in makers for o in maker.operands)
+
+    def _result_in_lane(self, word: Word, node: Node) -> tuple[Register | None, bool]:
+        """Also whether the lanes of the two instructions correspond."""
+        lanes = [result for result in node.results for _ in range(register_slots(result.type))]
+        if not lanes:
+            return None, False
+        count = len(self._words.made[word.index])
+        if lanes[0] == lanes[-1] or count == len(lanes):
+            return lanes[min(word.lane, len(lanes) - 1)], True
+        read = (r for r in lanes if self._is_read_as(word, Definition(node, r), on_its_line=False))
+        return next(read, lanes[word.lane % len(lanes)]), False
+
+    def _of_load(self, word: Word, node: Node) -> Link:
+        size = 4 * len(self._words.made[word.index])
+        own = dict(node.loaded())
+        first, element = min(own, default=0), node.element_bytes
+        if not own or element < 4:
+            definition = next(iter(own.values()), None)
+            alone = len(own) == 1 and self._words.instructions[word.index].modifiers
+            narrow = alone and {"U8", "S8", "U16", "S16"}.intersection(alone)
+            certain = bool(
+                definition and narrow and self._is_read_as(word, definition, on_its_line=True)
+            )
+            return Link(node, definition and definition.register, "result", certain)
+        lanes = {offset + byte: d for offset, d in own.items() for byte in range(0, element, 4)}
+        starts = [first]
+        if len(lanes) * 4 != size or max(lanes) - first >= size:
+            # Merged with its neighbours, or cut down to the elements that are used.
+            for other in self._graph.neighbours(node):
+                if not other.has_code and other.element_bytes >= 4:
+                    for offset, definition in other.loaded():
+                        for byte in range(0, other.element_bytes, 4):
+                            lanes.setdefault(offset + byte, definition)
+            starts = self._windows(
+                word.index, lanes, range(first - size + 4, max(own) + element, 4)
+            )
+        found = lanes.get(starts[0] + 4 * word.lane)
+        if found is None:
+            return Link(node, own[first].register, "part", certain=False)
+        certain = len(starts) == 1 and self._is_read_as(word, found, on_its_line=True)
+        return Link(*found, "result", certain)
+
+    def _windows(self, index: int, lanes: dict[int, Definition], starts: range) -> list[int]:
+        """The offsets at which the machine's load may start: those its readers best bear out."""
+        stated = address_offset(self._words.instructions[index])
+
+        def support(start: int) -> tuple[int, bool]:
+            pairs = ((word, lanes.get(start + 4 * word.lane)) for word in self._words.made[index])
+            count = sum(self._is_read_as(word, d, on_its_line=True) for word, d in pairs if d)
+            return count, start == stated
+
+        scores = {start: support(start) for start in starts}
+        best = max(scores.values())
+        return [start for start, score in scores.items() if score == best]
+
+    def _has_the_same_inputs(self, word: Word, node: Node) -> bool:
+        line = node.instruction.line
+        lines: set[int] = set()
+        pending = [word]
+        for each in pending:
+            for read in self._words.read[each.index].values():
+                if read.source is Source.COMPUTED and self._lines[read.index] == line:
+                    pending += [read] if read not in pending else []
+                else:
+                    made = (w for w in read.origins() if w.source is Source.COMPUTED)
+                    lines.update(self._line_of_origin(w) for w in made)
+        in_cone = {definition.node.instruction.line for definition in node.cone}
+        # The two halves of a 64-bit sum are linked only by the carry.
+        is_half = register_slots(node.results[0].type) > len(self._words.made[word.index])
+        return lines <= in_cone and (is_half or _is_covered(node, lines, depth=6))
+
+    def _line_of_origin(self, word: Word) -> int:
+        link = self.links.get(word)
+        return link.node.instruction.line if link else self._lines[word.index]
+
+    def _keeps_offsets(self, word: Word, register: Register) -> bool:
+        """A merged access starts at its lowest element, which may be below the line's own."""
+        for reader in word.readers[:_READERS_ASKED]:
+            instruction = self._words.instructions[reader]
+            size = (
+                16 if "128" in instruction.modifiers else 8 if "64" in instruction.modifiers else 4
+            )
+            for node in self._nodes(reader) if instruction.opcode in _MEMORY else ():
+                if node.address and node.address.base == register:
+                    below = node.address.offset - address_offset(instruction)
+                    if not 0 <= below <= max(size - max(node.element_bytes, 4), 0):
+                        return False
+        return True
+
+    def _of_join(self, word: Word) -> Link | None:
+        origins = [origin for origin in word.origins() if origin.source is not Source.ENTRY]
+        computed = [origin for origin in origins if origin.source is Source.COMPUTED]
+        links = [self.links[origin] for origin in computed if origin in self.links]
+        is_known = len(links) == len(computed) and all(link.certain for link in links)
+        for node in self._nodes(word.index) if self._is_guarded_write(word) else ():
+            if node.instruction.opcode == "selp":
+                definition = Definition(node, node.results[0])
+                return Link(
+                    *definition, "result", self._is_read_as(word, definition, on_its_line=False)
+                )
+        if links and len(links) == len(origins) and len({link[:3] for link in links}) == 1:
+            return links[0]._replace(certain=is_known)
+        if carriers := self._carriers(word, links):
+            return Link(*carriers[0], "result", certain=is_known and bool(links))
+        if not links:
+            return None
+        return max(links, key=lambda link: link.node.instruction.line)._replace(certain=False)
+
+    def _is_guarded_write(self, word: Word) -> bool:
+        return word in self._words.written[word.index].values()
+
+    def _carriers(self, word: Word, links: list[Link]) -> list[Definition]:
+        """PTX joins by writing a register several times. These hold all the origins, best first."""
+        wanted = {link.definition for link in links if link.definition}
+        sizes: dict[Definition, int] = {}
+        for reader in self._readers(word):
+            for definition in (d for node in self._nodes(reader) for d in node.cone):
+                siblings = self._graph.all_of(definition)
+                if len(siblings) > 1 and siblings[-1] not in sizes:
+                    roots = self._graph.roots(siblings)
+                    if wanted and wanted <= roots.keys():
+                        sizes[siblings[-1]] = len(roots)
+            if sizes:
+                break
+        return sorted(sizes, key=sizes.__getitem__)
+
+
+def _is_covered(node: Node, lines: set[int], depth: int) -> bool:
+    """Whether every operand comes from one of these lines, or from constants."""
+    return depth > 0 and all(
+        any(
+            maker.instruction.line in lines
+            or not maker.reads
+            or maker.is_load("param")
+            or ((maker.is_copy or not maker.has_code) and _is_covered(maker, lines, depth - 1))
+            for maker, _ in reaching[:4]
+        )
+        for reaching in node.inputs
+    )
