@@ -1,0 +1,159 @@
+"""Lines of CUDA C++ and OpenCL C. The parser recovers from macros that it cannot expand."""
+
+from bisect import bisect_left
+from collections.abc import Iterator
+
+import tree_sitter_cuda
+from tree_sitter import Language, Node, Parser
+
+from regwise.naming.terms import CALL, MEMORY, STEP, Assignment, Line, Signature, Term, one_line
+
+_STATEMENTS = frozenset(
+    {
+        "declaration", "expression_statement", "return_statement", "condition_clause",
+        "field_initializer", "assignment_expression", "update_expression", "binary_expression",
+        "comma_expression", "call_expression",
+    }
+)  # fmt: skip
+_TRANSPARENT = frozenset({"parenthesized_expression", "cast_expression"})
+_NOT_COMPUTED = frozenset({"number_literal", "true", "false", "null", "lambda_expression"})
+_FUNCTIONS = frozenset({"function_definition", "lambda_expression"})
+
+
+class CSource:
+    def __init__(self, content: bytes) -> None:
+        self._tree = Parser(Language(tree_sitter_cuda.language())).parse(content)
+        self._children: dict[int, list[Node]] = {}
+
+    def line(self, number: int) -> Line:
+        row = number - 1
+        statements: list[Node] = []
+        for node in self._touching(row):
+            if node.type == "compound_statement" and statements and node.start_point.row < row:
+                # A lambda's body starts afresh.
+                statements = [s for s in statements if not _holds(s, node)]
+            elif node.type in _STATEMENTS and not (statements and _holds(statements[-1], node)):
+                statements.append(node)
+        line = Line(" ".join(map(_text, statements)).rstrip(";"), [], [])
+        for statement in statements:
+            _collect(statement, row, line)
+        return line
+
+    def signature(self, line: int) -> Signature | None:
+        functions = [node for node in self._touching(line - 1) if node.type in _FUNCTIONS]
+        declarator = functions[-1].child_by_field_name("declarator") if functions else None
+        while declarator and not declarator.child_by_field_name("parameters"):
+            declarator = _inner_declarator(declarator)
+        listed = declarator and declarator.child_by_field_name("parameters")
+        if not (declarator and listed):
+            return None
+        parameters = [
+            _declared(node.child_by_field_name("declarator"))
+            for node in listed.named_children
+            if node.type != "comment"
+        ]
+        name = _text(declarator.child_by_field_name("declarator")) or "lambda"
+        return Signature(name, parameters)
+
+    def _touching(self, row: int) -> Iterator[Node]:
+        """Outermost first, then left to right."""
+        pending = [self._tree.root_node]
+        while pending:
+            node = pending.pop()
+            yield node
+            if node.id not in self._children:
+                self._children[node.id] = node.named_children
+            children = self._children[node.id]
+            first = bisect_left(children, row, key=lambda child: child.end_point.row)
+            last = bisect_left(children, row + 1, key=lambda child: child.start_point.row)
+            pending += reversed(children[first:last])
+
+
+def _collect(statement: Node, row: int, line: Line) -> None:
+    pending: list[tuple[Node, str | None, bool]] = [(statement, None, False)]
+    while pending:
+        node, target, is_stored = pending.pop()
+        node = _bare(node)
+        if node.type in ("init_declarator", "assignment_expression"):
+            pending += _assignment(node, row, line)
+            continue
+        operator, operands = _operation(node)
+        if node.type == "update_expression":
+            target = operands[0]
+            line.assignments.append(Assignment(target, _text(node), STEP))
+        if operator:
+            columns = _columns(node, row)
+            line.terms.append(Term(operator, _text(node), operands, columns, target, is_stored))
+        if node.type != "compound_statement":
+            pending += ((child, None, False) for child in reversed(node.named_children))
+
+
+def _assignment(node: Node, row: int, line: Line) -> list[tuple[Node, str | None, bool]]:
+    """Note an assignment, and return its parts that are still to be read."""
+    left = node.child_by_field_name("left")
+    value = node.child_by_field_name("value") or node.child_by_field_name("right")
+    if value is None:
+        return []
+    target = _text(left) if left else _declared(node.child_by_field_name("declarator"))
+    operator = _text(node.child_by_field_name("operator")).removesuffix("=")
+    if operator:
+        text = f"{target} {operator} {_text(value)}"
+        operands = (target, _text(_bare(value)))
+        line.terms.append(Term(operator, text, operands, _columns(node, row), target))
+        line.assignments.append(Assignment(target, text, operator))
+    elif _bare(value).type not in _NOT_COMPUTED:
+        line.assignments.append(Assignment(target, _text(value), _operation(_bare(value))[0]))
+    parts = [(value, None if operator else target, False)]
+    return [*parts, (left, None, not operator)] if left else parts
+
+
+def _operation(node: Node) -> tuple[str, tuple[str, ...]]:
+    def field(name: str) -> str:
+        child = node.child_by_field_name(name)
+        return _text(child and _bare(child))
+
+    match node.type, field("operator"):
+        case "binary_expression", operator:
+            return operator, (field("left"), field("right"))
+        case ("subscript_expression", _) | ("field_expression", "->") | ("pointer_expression", "*"):
+            return MEMORY, (field("argument"),)
+        case "unary_expression" | "update_expression", operator:
+            return operator[:1], (field("argument"),)
+        case "conditional_expression", _:
+            return "?", (field("consequence"), field("alternative"))
+        case "call_expression", _:
+            return CALL, (field("function"),)
+    return "", ()
+
+
+def _columns(node: Node, row: int) -> tuple[int, ...]:
+    """clang points at an operator, and at the start of anything else."""
+    point = (node.child_by_field_name("operator") or node).start_point
+    return (point.column + 1,) if point.row == row and node.type == "binary_expression" else ()
+
+
+def _bare(node: Node) -> Node:
+    while node.type in _TRANSPARENT and node.named_children:
+        node = node.named_children[-1]
+    return node
+
+
+def _inner_declarator(node: Node) -> Node | None:
+    inner = node.child_by_field_name("declarator")
+    if inner is None and node.type.endswith("_declarator") and node.named_children:
+        return node.named_children[-1]
+    return inner
+
+
+def _declared(declarator: Node | None) -> str:
+    while declarator and (inner := _inner_declarator(declarator)):
+        declarator = inner
+    return _text(declarator)
+
+
+def _holds(outer: Node, inner: Node) -> bool:
+    return outer.start_byte <= inner.start_byte and inner.end_byte <= outer.end_byte
+
+
+def _text(node: Node | None) -> str:
+    return one_line((node.text or b"").decode(errors="replace")) if node else ""

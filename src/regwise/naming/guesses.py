@@ -1,0 +1,427 @@
+"""Names from the source line alone, and expressions for values that no variable holds.
+
+A line record says only which line an instruction came from. Which part of the line is decided by
+data flow: a value that nothing else on its line reads is what the line assigns; an address belongs
+to the reference with the same pointer and the same index variables; an operation to the term with
+the same operator and operands. With no source, the same flow is spelled out from the parameters.
+"""
+
+import re
+from collections.abc import Callable, Iterator, Sequence
+from typing import NamedTuple, Protocol
+
+from msgspec.structs import replace
+
+from regwise.model.names import Name, Relation
+from regwise.naming.dataflow import Dataflow, Write, addresses, inline_chain, is_depot, symbol_of
+from regwise.naming.sources import Sources, is_toolkit_header
+from regwise.naming.terms import CALL, MEMORY, STEP, Line, Term, identifiers
+from regwise.naming.wording import make_name, operand_text, without_numbers
+from regwise.ptx.syntax import Instruction, Location, Operand, Register, Symbol, Vector
+from regwise.ptx.types import type_bits
+
+# The operators that an instruction may stand for, likeliest first.
+_OPERATORS = {
+    "add": ("+", "-"), "sub": ("-",), "neg": ("-",), "mul": ("*", "/"), "fma": ("+", "-"),
+    "mad": ("+", "-"), "div": ("/",), "rcp": ("/",), "rem": ("%",), "shl": ("<<", "*"),
+    "shr": (">>", "/"), "and": ("&", "%"), "or": ("|", "+"), "xor": ("^",), "not": ("~",),
+    "selp": ("?",), "setp": ("<", ">", "<=", ">=", "==", "!="), "ld": (MEMORY,), "ldu": (MEMORY,),
+}  # fmt: skip
+_LVALUE = re.compile(r"[A-Za-z_][\w.]*(\[.*\][\w.]*)?")
+_COPY_LIMIT = 16
+_INDEX_LIMIT = 32
+
+
+class Known(Protocol):
+    """What the debug twin has shown of one function."""
+
+    def name(self, write: Write) -> Name | None: ...
+
+    def is_temporary(self, write: Write) -> bool:
+        """Whether it was shown that no variable holds the value."""
+
+    def parameter(self, index: int, offset: int | None) -> Name | None: ...
+
+    def depot_variable(self, offset: int) -> str | None: ...
+
+
+class _Place(NamedTuple):
+    sites: tuple[tuple[int, int], ...]  # file and line: the call sites, and then the place
+    location: Location
+    line: Line
+
+
+class Guesses:
+    def __init__(self, flow: Dataflow, sources: Sources, known: Known) -> None:
+        self._flow = flow
+        self._sources = sources
+        self._known = known
+        self._parameters = {p.name: index for index, p in enumerate(flow.function.params)}
+        self._plain_names: dict[tuple[Register, int], Name | None] = {}
+
+    def name(self, write: Write) -> Name | None:
+        if name := self._plain(write):
+            return name
+        original = self._original(write)
+        name = self._address(write) or self._loaded(original) or self._computed(original)
+        return name or self._derived(original)
+
+    def parameter(self, index: int, offset: int | None = None) -> Name:
+        if name := self._known.parameter(index, offset):
+            return name
+        function = self._flow.function
+        start = next((s for s in function.statements if isinstance(s, Location) and s.line), None)
+        outermost = inline_chain(start)[0] if start else None
+        signature = outermost and self._sources.signature(outermost.file, outermost.line)
+        # Triton adds parameters of its own at the end. In C++, `this` would come first.
+        is_python = outermost and self._sources.paths.get(outermost.file, "").endswith(".py")
+        names = signature.parameters if signature else []
+        fits = len(names) == len(function.params) or (
+            is_python and len(names) < len(function.params)
+        )
+        is_named = fits and index < len(names) and names[index]
+        text = names[index] if is_named else f"param_{index}"
+        if offset is not None and function.params[index].dimensions:
+            return make_name(f"{text}+{offset}")
+        return self._located(text, outermost, is_variable=bool(is_named))
+
+    def depot_object(self, offset: int) -> Name | None:
+        """The array or struct at an offset, from the lines that load and store it."""
+        votes: dict[str, list[Location]] = {}
+        for instruction in self._flow.function.instructions:
+            if "local" not in instruction.modifiers or not addresses(instruction):
+                continue
+            place = self._place(instruction)
+            if place and self._flow.depot_offset(self._address_chain(instruction)) == offset:
+                terms = _references(place.line, instruction)
+                for base in dict.fromkeys(b for t in terms for b in identifiers(t.operands[0])[:1]):
+                    votes.setdefault(base, []).append(place.location)
+        pointers = {self.parameter(index).text for index in self._parameters.values()}
+        ranked = sorted(votes.keys() - pointers, key=lambda base: (-len(votes[base]), base))
+        return self._located(ranked[0], votes[ranked[0]][0], is_variable=True) if ranked else None
+
+    # Names that need no other name: variables, parameters and constants, through any copies.
+
+    def _plain(self, write: Write) -> Name | None:
+        key = write.register, write.instruction.line
+        if key not in self._plain_names:
+            copies = list(self._copies(write))
+            rules: Sequence[Callable[[Write], Name | None]] = (
+                self._known.name,
+                self._passed,
+                self._assigned,
+                self._merged,
+                self._literal,
+            )
+            names = (_as_guess(rule(c), c is write) for rule in rules for c in copies)
+            self._plain_names[key] = next(filter(None, names), None)
+        return self._plain_names[key]
+
+    def _copies(self, write: Write) -> Iterator[Write]:
+        copy: Write | None = write
+        for _ in range(_COPY_LIMIT):
+            if copy:
+                yield copy
+                copy = self._flow.copied(copy)
+
+    def _original(self, write: Write) -> Write:
+        return list(self._copies(write))[-1]
+
+    def _passed(self, write: Write) -> Name | None:
+        instruction = write.instruction
+        for address in addresses(instruction) if instruction.opcode == "ld" else ():
+            if isinstance(address.base, Symbol) and address.base.name in self._parameters:
+                result = instruction.operands[0]
+                element = result.elements.index(write.register) if isinstance(result, Vector) else 0
+                size = (type_bits(instruction.modifiers[-1]) or 0) // 8
+                index = self._parameters[address.base.name]
+                return self.parameter(index, address.offset + element * size)
+        return None
+
+    def _assigned(self, write: Write) -> Name | None:
+        """What the line assigns, if this is the last step in it."""
+        instruction = write.instruction
+        readers = self._flow.readers.get(write.register, [])
+        # A constant or a copy takes whatever line came before it.
+        is_move = instruction.opcode in ("mov", "cvta") or self._flow.copied(write)
+        if is_move or self._known.is_temporary(write):
+            return None
+        for place in self._places(instruction):
+            nearby = [r for r in readers if _is_at(r, place) and r.line > instruction.line]
+            if any(reader.opcode != "mov" for reader in nearby):
+                return None
+            if assignments := place.line.assignments:
+                operators = _OPERATORS.get(instruction.opcode, ())
+                if instruction.opcode == "add" and instruction.operands[1] == write.register:
+                    operators += (STEP,) if type_bits(write.register.type) == 32 else ()
+                alike = [a for a in assignments if a.operator in operators]
+                alike = alike or [a for a in assignments if a.operator in (CALL, "")]
+                targets = list(dict.fromkeys(a.target for a in alike))
+                if len(targets) == 1 and not self._is_address_on(write, place):
+                    return self._located(targets[0], place.location, is_variable=True)
+                return None
+        return None
+
+    def _is_address_on(self, write: Write, place: _Place) -> bool:
+        """`x = a[i]` ends with a load, so an address made on that line is not `x`."""
+        if write.instruction.opcode in ("ld", "ldu"):
+            return False
+        loads = any(term.operator == MEMORY for term in place.line.terms)
+        return loads and self._flow.access_through(write) is not None
+
+    def _merged(self, write: Write) -> Name | None:
+        """A register with several writes is one variable, on different paths."""
+        writes = self._flow.writes[write.register]
+        others = [other for other in writes[-_COPY_LIMIT:] if other is not write]
+        copies = [copy for other in others for copy in self._copies(other)]
+        names = (rule(copy) for rule in (self._known.name, self._assigned) for copy in copies)
+        found = None if self._known.is_temporary(write) else next(filter(None, names), None)
+        return _as_guess(found, False)
+
+    def _literal(self, write: Write) -> Name | None:
+        instruction = write.instruction
+        if symbol := symbol_of(instruction):
+            text = None if is_depot(symbol) else operand_text(symbol)
+            return make_name(text, relation="address of") if text else None
+        is_whole = instruction.opcode == "mov" and len(self._flow.writes[write.register]) == 1
+        text = operand_text(instruction.operands[-1]) if is_whole else None
+        return make_name(text) if text else None
+
+    # Expressions
+
+    def _address(self, write: Write) -> Name | None:
+        original = self._original(write).instruction
+        if original.opcode in ("ld", "ldu") or original.opcode not in (*_OPERATORS, "mov", "cvta"):
+            return None
+        is_pointer = bool(self._flow.pointer_chain(write))
+        access = self._flow.access_through(write)
+        if access is None:
+            base = self._bases(self._flow.pointer_chain(write)[1:]) if is_pointer else []
+            return self._located(f"{base[0]} + …", original.location) if base else None
+        term = None if is_pointer else self._term(self._original(write))
+        if term and term.target and not self._known.is_temporary(write):
+            return None
+        text = self._reference(access, write)
+        relation: Relation = "address of" if is_pointer else "index of"
+        return self._located(text, self._location(access), relation) if text else None
+
+    def _loaded(self, write: Write) -> Name | None:
+        instruction = write.instruction
+        if not addresses(instruction) or "param" in instruction.modifiers:
+            return None
+        text = self._reference(instruction, None)
+        if text is None:
+            return None
+        place = self._place(instruction)
+        terms = [t for t in place.line.terms if t.text == text] if place else []
+        if len(terms) == 1 and (name := self._target(terms[0], write)):
+            return name
+        return self._located(text, self._location(instruction))
+
+    def _computed(self, write: Write) -> Name | None:
+        instruction = write.instruction
+        location = self._location(instruction)
+        if term := self._term(write):
+            return self._target(term, write) or self._located(term.text, location)
+        place = self._place(instruction)
+        spelled = self._spelled(instruction, 0 if place else 2)
+        if place is None:
+            return self._located(spelled, location) if spelled else None
+        if spelled and "…" not in spelled:
+            return self._located(spelled, location)
+        targets = {a.target for a in place.line.assignments if a.operator != STEP}
+        whole = targets.pop() if len(targets) == 1 else place.line.text
+        return self._located(whole, location, "part of")
+
+    def _derived(self, write: Write) -> Name | None:
+        """The last resort: the nearest thing with a name that the value was computed from."""
+        queue = [write]
+        for step in queue:
+            name = self._plain(step) or self._loaded(step)
+            if name and identifiers(name.text):
+                return make_name(f"{write.instruction.opcode}(… {name.text} …)")
+            if len(queue) < _INDEX_LIMIT:
+                queue += self._flow.sources(step.instruction)
+        return None
+
+    def _target(self, term: Term, write: Write) -> Name | None:
+        readers = self._flow.readers.get(write.register, [])
+        is_stored = any(reader.opcode == "st" for reader in readers) and "[" in (term.target or "")
+        if term.target is None or is_stored or self._known.is_temporary(write):
+            return None
+        return self._located(term.target, self._location(write.instruction), is_variable=True)
+
+    def _term(self, write: Write) -> Term | None:
+        """The one term of the line that the instruction can be."""
+        instruction = write.instruction
+        place = self._place(instruction)
+        if place is None:
+            return None
+        operators = _OPERATORS.get(instruction.opcode)
+        calls = [term for term in place.line.terms if term.operator == CALL]
+        if operators is None or place.location is not instruction.location:
+            named = [term for term in calls if instruction.opcode in term.operands[0]]
+            return named[0] if len(named) == 1 else None
+        terms = [term for term in place.line.terms if term.operator in operators]
+        pointed = [term for term in terms if place.location.column in term.columns]
+        operands = {self._operand_text(o, instruction, 0) for o in instruction.operands[1:]}
+        shared = {term: len(operands.intersection(term.operands)) for term in pointed or terms}
+        best = [term for term, count in shared.items() if count == max(shared.values())]
+        if len({term.text for term in best}) != 1:
+            return None
+        # An inlined library function, or an index, brings operations that the line does not show.
+        is_alone = not calls and len(terms) == 1 and not _is_integer(instruction)
+        return best[0] if pointed or shared[best[0]] or is_alone else None
+
+    def _reference(self, access: Instruction, through: Write | None) -> str | None:
+        """The source's words for the memory that an instruction reads or writes."""
+        chain = self._address_chain(access)
+        bases = self._bases(chain)
+        direct = addresses(access)[0].base
+        if isinstance(direct, Symbol) and not is_depot(direct):
+            bases = [operand_text(direct) or ""]
+        places = list(self._places(access))
+        if through and any(step is through for step in chain):
+            places += self._places(through.instruction)
+        words = {word for base in bases for word in identifiers(base)}
+        for place in places:
+            terms = _references(place.line, access)
+            if based := [t for t in terms if words.intersection(identifiers(t.operands[0]))]:
+                return self._closest(based, chain)
+        terms = _references(places[0].line, access) if places else []
+        if len({term.text for term in terms}) == 1:
+            return terms[0].text
+        if not bases:
+            return None
+        offset = addresses(access)[0].offset
+        is_fixed = len(chain) <= 1 or self._original(chain[0]) is chain[-1]
+        return f"[{bases[0]}+{offset}]" if is_fixed and not through else f"{bases[0]}[…]"
+
+    def _closest(self, terms: list[Term], chain: list[Write]) -> str:
+        """Of references through one pointer, that whose index has the address's variables."""
+        if len({term.text for term in terms}) > 1:
+            used = self._index_variables(chain)
+            apart = {term: len(used ^ set(identifiers(term.text))) for term in terms}
+            terms = [term for term in terms if apart[term] == min(apart.values())]
+        texts = {term.text for term in terms}
+        if len(texts) > 1:
+            texts = set(map(without_numbers, texts))
+        return texts.pop() if len(texts) == 1 else f"{terms[0].operands[0]}[…]"
+
+    def _index_variables(self, chain: list[Write]) -> set[str]:
+        found: set[str] = set()
+        queue = chain[:1]
+        for write in queue:
+            if name := self._plain(write):
+                found.update(identifiers(name.text))
+            elif len(queue) < _INDEX_LIMIT:
+                queue += self._flow.sources(write.instruction)
+        return found
+
+    def _address_chain(self, access: Instruction) -> list[Write]:
+        address = self._flow.source(addresses(access)[0].base, access)
+        return self._flow.pointer_chain(address) if address else []
+
+    def _bases(self, chain: list[Write]) -> list[str]:
+        """The names of the pointers that an address is made from, nearest first."""
+        offset = self._flow.depot_offset(chain)
+        if offset is not None:
+            return list(filter(None, [self._known.depot_variable(offset)]))
+        names = [name for name in map(self._plain, chain) if name]
+        if chain and not names and (place := self._place(chain[-1].instruction)):
+            loads = {t.text for t in _references(place.line, chain[-1].instruction)}
+            return list(loads) if len(loads) == 1 else []
+        return [text for name in names for text in name.candidates or (name.text,)]
+
+    def _spelled(self, instruction: Instruction, depth: int) -> str | None:
+        """An instruction as an expression, `depth` operations deep; None if nothing has a name."""
+        inputs = [o for o in instruction.operands[1:4] if not _is_predicate(o)]
+        texts = [self._operand_text(operand, instruction, depth) for operand in inputs]
+        if not any(identifiers(text or "") for text in texts):
+            return None
+        parts = [text or "…" for text in texts]
+        opcode = instruction.opcode
+        if opcode in ("fma", "mad") and len(parts) == 3:
+            return "{} * {} + {}".format(*parts)
+        if opcode in _OPERATORS and opcode not in ("selp", "setp") and len(parts) == 2:
+            return f" {_OPERATORS[opcode][0]} ".join(parts).replace(" + -", " - ")
+        return f"-{parts[0]}" if opcode == "neg" else f"{opcode}({', '.join(parts)})"
+
+    def _operand_text(self, operand: Operand, reader: Instruction, depth: int) -> str | None:
+        write = self._flow.source(operand, reader)
+        if write is None:
+            return operand_text(operand)
+        original = self._original(write)
+        if name := self._plain(write) or self._loaded(original):
+            return name.text
+        text = self._spelled(original.instruction, depth - 1) if depth else None
+        return f"({text})" if text and " " in text and text[-1] != ")" else text
+
+    # Places
+
+    def _places(self, instruction: Instruction) -> Iterator[_Place]:
+        """Innermost first. The toolkit's headers are passed over unless there is nothing else."""
+        chain = inline_chain(instruction.location)
+        sites = tuple((location.file, location.line) for location in chain)
+        paths = self._sources.paths
+        own = [n for n, at in enumerate(chain) if not is_toolkit_header(paths.get(at.file, ""))]
+        for depth in reversed(own or range(len(chain))):
+            if line := self._sources.line(*sites[depth]):
+                yield _Place(sites[: depth + 1], chain[depth], line)
+
+    def _place(self, instruction: Instruction) -> _Place | None:
+        return next(self._places(instruction), None)
+
+    def _location(self, instruction: Instruction) -> Location | None:
+        place = self._place(instruction)
+        return place.location if place else instruction.location
+
+    def _located(
+        self,
+        text: str,
+        location: Location | None,
+        relation: Relation = "is",
+        *,
+        is_variable: bool = False,
+    ) -> Name:
+        is_variable = is_variable and bool(_LVALUE.fullmatch(text))
+        if not (location and location.line):
+            return make_name(text, "variable" if is_variable else "expression", relation)
+        signature = self._sources.signature(location.file, location.line)
+        return make_name(
+            text,
+            "variable" if is_variable else "expression",
+            relation,
+            function=signature.name if signature else None,
+            file=self._sources.paths.get(location.file),
+            line=location.line,
+        )
+
+
+def _references(line: Line, access: Instruction) -> list[Term]:
+    """The line's references that go the access's way. Of `a[i][j]`, only the whole."""
+    terms = [term for term in line.terms if term.operator == MEMORY]
+    rows = {term.operands[0] for term in terms if term.operands[0].endswith("]")}
+    terms = [term for term in terms if term.text not in rows]
+    is_store = access.opcode == "st" and "shared" not in access.modifiers
+    if access.opcode in ("ld", "ldu"):
+        return [term for term in terms if not term.is_stored]
+    return [term for term in terms if term.is_stored and is_store] or terms
+
+
+def _is_at(instruction: Instruction, place: _Place) -> bool:
+    chain = inline_chain(instruction.location)[: len(place.sites)]
+    return tuple((location.file, location.line) for location in chain) == place.sites
+
+
+def _is_predicate(operand: Operand) -> bool:
+    return isinstance(operand, Register) and operand.type == "pred"
+
+
+def _is_integer(instruction: Instruction) -> bool:
+    return not any(modifier.startswith(("f", "bf")) for modifier in instruction.modifiers)
+
+
+def _as_guess(name: Name | None, is_direct: bool) -> Name | None:
+    """A name that was only passed on from another register is not certain."""
+    return replace(name, certain=False) if name and name.certain and not is_direct else name

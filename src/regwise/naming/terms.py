@@ -1,0 +1,55 @@
+"""What a line of source computes, in a form that is the same for every language."""
+
+import re
+from typing import NamedTuple, Protocol
+
+MEMORY = "[]"
+CALL = "()"
+STEP = "++"
+
+_IDENTIFIER = re.compile(r"[A-Za-z_]\w*")
+
+
+class Term(NamedTuple):
+    """An operation, a call or a reference to memory."""
+
+    operator: str
+    text: str
+    operands: tuple[str, ...]  # for MEMORY the pointer; for CALL the function
+    columns: tuple[int, ...]  # those on the line that a compiler may give for it, from 1
+    target: str | None = None  # what its value is assigned to
+    is_stored: bool = False  # a reference on the left of `=`
+
+
+class Assignment(NamedTuple):
+    target: str
+    value: str
+    operator: str  # of the value's last step
+
+
+class Line(NamedTuple):
+    """All the statements that touch one line: nvcc tells no more than the first one's column."""
+
+    text: str
+    terms: list[Term]
+    assignments: list[Assignment]
+
+
+class Signature(NamedTuple):
+    name: str
+    parameters: list[str]
+
+
+class Source(Protocol):
+    def line(self, number: int) -> Line: ...
+
+    def signature(self, line: int) -> Signature | None:
+        """Of the innermost function around a line."""
+
+
+def identifiers(text: str) -> list[str]:
+    return _IDENTIFIER.findall(text)
+
+
+def one_line(text: str) -> str:
+    return " ".join(text.split())
