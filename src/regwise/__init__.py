@@ -7,6 +7,7 @@ if TYPE_CHECKING:
     from regwise.delivery.apply import apply as apply
     from regwise.diagnosis.checks import doctor as doctor
     from regwise.hardware.occupancy import occupancy as occupancy
+    from regwise.listing.show import show as show
     from regwise.model.errors import RegwiseError as RegwiseError
     from regwise.tuning.record import record as record
     from regwise.tuning.tune import tune as tune
@@ -19,6 +20,7 @@ _PUBLIC = {
     "explain": "regwise.analysis.explain",
     "occupancy": "regwise.hardware.occupancy",
     "record": "regwise.tuning.record",
+    "show": "regwise.listing.show",
     "tune": "regwise.tuning.tune",
 }
 __all__ = list(_PUBLIC)

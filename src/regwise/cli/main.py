@@ -10,13 +10,14 @@ from typing import Annotated, NoReturn
 
 import typer
 
-from regwise.cli import apply, doctor, explain, occupancy, record, tune
+from regwise.cli import apply, doctor, explain, occupancy, record, show, tune
 from regwise.model.errors import RegwiseError
 
 # In the order of `--help`. A command is named after its function and described by its docstring.
 # Every run imports all of these modules, so each imports what does the work inside its function.
 COMMANDS: tuple[Callable[..., None], ...] = (
     explain.explain,
+    show.show,
     record.record,
     tune.tune,
     apply.apply,

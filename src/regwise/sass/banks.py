@@ -50,7 +50,8 @@ def operand_reads(block: Sequence[Instruction]) -> Iterator[OperandReads]:
     """For each instruction of a basic block. The cache is taken to be empty at its start."""
     cache: dict[tuple[int, int], int] = {}
     for instruction in block:
-        reused, fetched = [], []
+        reused: list[_Source] = []
+        fetched: list[_Source] = []
         for source in _sources(instruction):
             is_cached = cache.get((source.position, source.number % _BANKS)) == source.number
             (reused if is_cached else fetched).append(source)

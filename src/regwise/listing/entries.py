@@ -1,0 +1,102 @@
+"""Each machine instruction with its PTX and its source line, and the PTX that left no code."""
+
+from collections.abc import Iterator, Sequence
+from typing import NamedTuple
+
+from regwise.analysis.places import is_in_toolkit
+from regwise.analysis.study import Study
+from regwise.naming.sources import file_paths
+from regwise.ptx.syntax import Function, Instruction, Location
+from regwise.sass.program import Step
+from regwise.sass.syntax import Position
+
+Chain = tuple[Position, ...]
+"""The calls that some code was inlined through, outermost first, and then its own line."""
+
+
+class Ptx(NamedTuple):
+    function: str
+    instruction: Instruction
+
+
+class Entry(NamedTuple):
+    """One of `ptx` and `step` may be missing."""
+
+    function: str
+    """The symbol of the machine code, or of the PTX if there is none."""
+    chain: Chain
+    ptx: Ptx | None
+    step: Step | None
+
+
+def list_entries(study: Study) -> list[Entry]:
+    """The machine code in order of address, function by function, and then the rest of the PTX."""
+    functions = study.ptx_functions
+    at_line = _by_line(functions)
+    names = {function.name for function in functions}
+    entries: list[Entry] = []
+    hosts: dict[str, str] = {}
+    chains: dict[int, Chain] = {}
+    for step in study.program.steps() if study.kernel.cubin else ():
+        code, instruction = step.body.function, step.instruction
+        # A routine of ptxas's own, or one linked in, has lines of other PTX.
+        ptx = at_line.get(instruction.ptx_line or 0) if code.name in names else None
+        chain = tuple(position for position in instruction.positions[::-1] if position.line)
+        entries.append(Entry(code.symbol, chain, ptx, step))
+        if ptx:
+            chains.setdefault(id(ptx.instruction), chain)
+            if ptx.function not in hosts or ptx.function == code.name:
+                hosts[ptx.function] = code.symbol
+    files = _files(study)
+    for function in functions:
+        host, chain = hosts.get(function.name, function.name), ()
+        for statement in reversed(function.instructions):
+            if id(statement) in chains:
+                chain = chains[id(statement)]
+            else:
+                # The PTX in a cubin has lost its `.loc`s. What left no code mostly went into the
+                # next instruction that did.
+                own = _chain(statement.location, files) if statement.location else chain
+                entries.append(Entry(host, own, Ptx(function.name, statement), None))
+    return entries
+
+
+def positions_in_ptx(study: Study) -> set[Position] | None:
+    """Found without disassembling anything. None if the PTX does not say."""
+    files = _files(study)
+    locations = {
+        statement
+        for function in study.ptx_functions
+        for statement in function.statements
+        if isinstance(statement, Location)
+    }
+    return {position for at in locations for position in _chain(at, files)} or None
+
+
+def users_part(chain: Chain) -> Chain:
+    """Code from the toolkit's headers counts as the line that calls it."""
+    return tuple(position for position in chain if not is_in_toolkit(position.file)) or chain
+
+
+def _files(study: Study) -> dict[int, str]:
+    return file_paths(study.module) if study.module else {}
+
+
+def _chain(location: Location, files: dict[int, str]) -> Chain:
+    sites = _outwards(location)
+    return tuple(Position(files[s.file], s.line) for s in sites if s.line and s.file in files)[::-1]
+
+
+def _outwards(location: Location | None) -> Iterator[Location]:
+    while location:
+        yield location
+        location = location.inlined_at
+
+
+def _by_line(functions: Sequence[Function]) -> dict[int, Ptx]:
+    """Of several instructions on a line, as in inline assembly, the last stands for all."""
+    return {
+        instruction.line: Ptx(function.name, instruction)
+        for function in functions
+        for instruction in function.instructions
+    }

@@ -1,0 +1,109 @@
+"""One kernel's instructions as records: their text, and what their registers hold."""
+
+import re
+from collections.abc import Iterable
+from functools import cached_property
+
+from msgspec.structs import replace
+
+from regwise.analysis.study import Study
+from regwise.analysis.values import Value
+from regwise.listing.entries import Ptx
+from regwise.model.listing import Held, MachineInstruction, PtxInstruction, Spill
+from regwise.model.names import Name
+from regwise.ptx.effects import accesses
+from regwise.ptx.printer import Printer
+from regwise.sass.banks import OperandReads, operand_reads
+from regwise.sass.program import Step
+from regwise.toolchain.demangle import short_name
+
+_SYMBOL = re.compile(r"`\(([\w.$]+)\)")
+
+
+class Records:
+    def __init__(self, study: Study) -> None:
+        self._study = study
+        self._printer = Printer()
+        self._operand_reads: dict[str, dict[int, OperandReads]] = {}
+
+    def of_ptx(self, ptx: Ptx) -> PtxInstruction:
+        names = written_in_ptx(self._study, ptx)
+        writes = (held([register], name) for register, name in names.items() if name)
+        text = self._printer.instruction(ptx.instruction).removesuffix(";")
+        return PtxInstruction(line=ptx.instruction.line, text=text, writes=tuple(writes))
+
+    def of_step(self, step: Step) -> MachineInstruction:
+        values = self._study.values
+        reads = self._operand_reads_in(step)[step.number]
+        return MachineInstruction(
+            offset=step.instruction.offset,
+            text=_spell(step),
+            live=values.count_at(step),
+            loop_depth=step.loop_depth,
+            writes=_by_name(values.written_by(step)),
+            reads=_by_name(values.read_by(step)),
+            spill=self._spills.get((step.body.function.symbol, step.number)),
+            reused=reads.reused,
+            bank_conflict=reads.conflicting,
+        )
+
+    @cached_property
+    def _spills(self) -> dict[tuple[str, int], Spill]:
+        return {
+            (step.body.function.symbol, step.number): Spill(
+                is_store=transfer.is_store, size_bytes=transfer.size, kind=kind
+            )
+            for step, transfer, kind in self._study.accesses or ()
+            if kind != "other"
+        }
+
+    def _operand_reads_in(self, step: Step) -> dict[int, OperandReads]:
+        """Those of its function, worked out a block at a time."""
+        known = self._operand_reads.setdefault(step.body.function.symbol, {})
+        if step.number not in known:
+            block = next(block for block in step.body.flow.blocks if step.number in block)
+            code = step.body.function.instructions[block.start : block.stop]
+            known.update(zip(block, operand_reads(code), strict=True))
+        return known
+
+
+def written_in_ptx(study: Study, ptx: Ptx) -> dict[str, Name | None]:
+    """The registers that it writes, with their names."""
+    names, line = study.names, ptx.instruction.line
+    registers = (register.name for register in accesses(ptx.instruction).writes)
+    return {each: names.of(ptx.function, each, line) if names else None for each in registers}
+
+
+def held(registers: Iterable[str], name: Name) -> Held:
+    return Held(
+        registers=tuple(registers),
+        name=name.text,
+        kind=name.kind,
+        relation=name.relation,
+        certain=name.certain,
+    )
+
+
+def _by_name(values: dict[str, Value]) -> tuple[Held, ...]:
+    registers: dict[Held, list[str]] = {}
+    for register, value in values.items():
+        if value.name:
+            registers.setdefault(held((), value.name), []).append(register)
+    return tuple(replace(what, registers=tuple(where)) for what, where in registers.items())
+
+
+def _spell(step: Step) -> str:
+    """Labels are not listed, since the code is not in order of address, so offsets replace them."""
+    function, instruction = step.body.function, step.instruction
+
+    def target(symbol: re.Match[str]) -> str:
+        index = function.labels.get(symbol[1])
+        if index is None:
+            return short_name(symbol[1].split("$", 2)[-1])
+        is_inside = index < len(function.instructions)
+        return f"{function.instructions[index].offset:#06x}" if is_inside else symbol[1]
+
+    guard = f"@{instruction.guard} " if instruction.guard else ""
+    mnemonic = ".".join((instruction.opcode, *instruction.modifiers))
+    operands = _SYMBOL.sub(target, ", ".join(instruction.operands))
+    return f"{guard}{mnemonic} {operands}".rstrip()

@@ -1,0 +1,39 @@
+"""The text of the source lines that a kernel's code is credited to."""
+
+from pathlib import Path
+
+from regwise.inputs.kinds import SIZE_LIMIT_BYTES
+from regwise.model.listing import SourceLine
+from regwise.sass.syntax import Position
+
+
+class Sources:
+    """`compiled` is the PTX or cubin that names the files, or None if regwise just built them."""
+
+    def __init__(self, compiled: Path | None) -> None:
+        self._compiled = compiled
+        self._files: dict[str, list[str] | str] = {}
+
+    def line(self, position: Position) -> SourceLine:
+        if position.file not in self._files:
+            self._files[position.file] = self._read(Path(position.file))
+        lines = self._files[position.file]
+        if isinstance(lines, str) or not 0 < position.line <= len(lines):
+            return SourceLine(*position, None)
+        return SourceLine(*position, " ".join(lines[position.line - 1].split()))
+
+    def why_missing(self, file: str) -> str | None:
+        found = self._files.get(file)
+        return f"the text of {file} is not shown: {found}" if isinstance(found, str) else None
+
+    def _read(self, path: Path) -> list[str] | str:
+        """The lines, or why there are none."""
+        try:
+            status = path.stat()
+            if not path.is_file() or status.st_size > SIZE_LIMIT_BYTES:
+                return "it is no source file"
+            if self._compiled and status.st_mtime > self._compiled.stat().st_mtime:
+                return f"it is newer than {self._compiled.name}, so its lines may have moved"
+            return path.read_text("utf-8-sig", errors="replace").split("\n")
+        except OSError as error:
+            return (error.strerror or "it cannot be read").lower()
