@@ -6,19 +6,23 @@ make no word; they carry one to another cell. So here the `DADD` reads the two w
 
     LDG.E.64 R4, [R2];  STL.64 [R1+0x8], R4;  ...  LDL.64 R20, [R1+0x8];  DADD R6, R20, R20
 
-Each block is first read alone, with a join standing for every cell that is live on entry. Joins
-are then assumed needless until two different words are seen to reach one, which also removes the
-cycles of joins that spilling and refilling in a loop would leave.
+Blocks are read once, in reverse postorder, with a join for every cell that is live at the head of a
+loop. Joins are then assumed needless until two different words are seen to reach one, which also
+removes the cycles of joins that spilling and refilling in a loop would leave.
+
+A callee that is private to its kernel shares the kernel's frame and follows no convention: it may
+take arguments in spill slots, and borrow a register by spilling it. So callees are read first.
 """
 
 from collections.abc import Iterator, Mapping
 from enum import Enum, auto
+from typing import NamedTuple
 
 from regwise.flow.graph import depth_first, predecessors
 from regwise.flow.liveness import live_out
 from regwise.sass.liveness import Lives
 from regwise.sass.moves import Move, address_offset, kind_of_move
-from regwise.sass.program import Body
+from regwise.sass.program import Body, Program
 from regwise.sass.registers import GENERAL, PREDICATES, STACK_POINTER, UNIFORM, members, register
 from regwise.sass.syntax import Instruction
 
@@ -26,6 +30,7 @@ FIRST_SLOT = PREDICATES.bit_length()
 """Cells below this are registers, numbered as in `sass.registers`."""
 
 _TRACKED = (GENERAL | UNIFORM) & ~STACK_POINTER
+_SLOTS = -1 << FIRST_SLOT
 _STORES = frozenset({"STL", "STS"})
 
 
@@ -45,7 +50,7 @@ class Word:
         self.index = index
         """Of the instruction that makes it, or of the first in the block that it enters."""
         self.lane = lane
-        """Its place among the words that the instruction makes."""
+        """Its place among the words that the instruction makes. At the entry, its cell."""
         self.joined: list[Word] = []
         self.joins: list[Word] = []
         """Those that it is joined into."""
@@ -63,14 +68,56 @@ class Word:
             found += fresh
         return [word for word in found if word.source is not Source.JOIN]
 
+    def family(self) -> Iterator["Word"]:
+        """This word, then the joins that it goes into, nearest first."""
+        found, seen = [self], {self}
+        for word in found:
+            yield word
+            fresh = [join for join in word.joins if join not in seen]
+            seen.update(fresh)
+            found += fresh
+
 
 Cells = dict[int, Word]
 
 
-class Words:
-    """`spills` gives the size of each spill and refill by the offset of its instruction."""
+class Summary(NamedTuple):
+    """What a call does to its caller's cells, each a set of bits."""
 
-    def __init__(self, body: Body, lives: Lives, spills: Mapping[int, int]) -> None:
+    reads: int
+    """It computes with these."""
+    changes: int
+
+
+def read_words(
+    program: Program, lives: Mapping[str, Lives], spills: Mapping[str, Mapping[int, int]]
+) -> dict[str, "Words"]:
+    """`spills` has, by function, the size of each spill and refill by its instruction's offset."""
+    words: dict[str, Words] = {}
+    summaries: dict[str, Summary] = {}
+    shared_frame: dict[tuple[str, int], int] = {}
+    for symbol in reversed(program.order):
+        body = program.bodies[symbol]
+        frame = {} if body.has_frame else shared_frame
+        slots = _number_slots(body.function.instructions, spills.get(symbol, {}), frame)
+        calls = {
+            body.flow.blocks[call.block].start: summaries[call.callee]
+            for call in program.calls
+            if call.caller == symbol and call.callee in summaries
+        }
+        is_private = symbol != program.kernel and not body.has_frame
+        words[symbol] = Words(body, lives[symbol], slots, calls)
+        if is_private:
+            summaries[symbol] = words[symbol].summarise()
+    return {symbol: words[symbol] for symbol in program.order}
+
+
+class Words:
+    """Of one function. `slots` and `calls` are by instruction."""
+
+    def __init__(
+        self, body: Body, lives: Lives, slots: dict[int, tuple[int, ...]], calls: dict[int, Summary]
+    ) -> None:
         self.body, self.lives = body, lives
         self.instructions = body.function.instructions
         self.all: list[Word] = []
@@ -82,21 +129,31 @@ class Words:
         self.carried: dict[int, list[Word]] = {}
         """By a move, a spill or a refill."""
         self.block_of = {i: b for b in body.flow.reachable for i in body.flow.blocks[b]}
-        self._slots = _number_slots(self.instructions, spills)
+        self._slots, self._calls = slots, calls
         self._halves: dict[Word, tuple[Word, Word]] = {}
         self._entering: dict[int, Cells] = {}
+        self._returns = [i for i in self.block_of if self.instructions[i].opcode == "RET"]
+        self._changed_slots = 0
         slots_live = self._slots_live_on_entry()
-        leaving = {block: self._read_block(block, slots_live[block]) for block in self._order()}
-        self._settle(leaving)
+        self._sources = predecessors(body.flow.successors)
+        self._leaving: dict[int, Cells] = {}
+        self._joins: list[tuple[Word, int]] = []
+        for block in depth_first(body.flow.successors).postorder[::-1]:
+            self._entering[block] = self._enter(block, slots_live[block])
+            self._leaving[block] = self._read_block(block)
+        self._settle()
         self._link()
 
-    def cells_after(self, index: int) -> Cells:
+    def cells_before(self, index: int) -> Cells:
         """Dead words linger until their cell is written again."""
         block = self.block_of[index]
         cells = dict(self._entering[block])
-        for earlier in range(self.body.flow.blocks[block].start, index + 1):
+        for earlier in range(self.body.flow.blocks[block].start, index):
             cells.update(self.written[earlier])
         return cells
+
+    def cells_after(self, index: int) -> Cells:
+        return self.cells_before(index) | self.written[index]
 
     def stays(self) -> Iterator[tuple[Word, range]]:
         """Each stretch of instructions over which a word waits in a cell to be read."""
@@ -121,8 +178,17 @@ class Words:
                 end = block[-1] if cell in wanted else last_read.get(cell, start)
                 yield word, range(start, end + 1)
 
-    def _order(self) -> list[int]:
-        return depth_first(self.body.flow.successors).postorder[::-1]
+    def summarise(self) -> Summary:
+        changes = 0
+        for index in self._returns:
+            cells = self.cells_after(index)
+            for cell in members((self.lives.after[index] & _TRACKED) | self._changed_slots):
+                word = cells.get(cell)
+                if word is None or word.source is not Source.ENTRY or word.lane != cell:
+                    changes |= 1 << cell
+        entering = self._entering[0].items()
+        used = (cell for cell, word in entering if any(each.readers for each in word.family()))
+        return Summary(sum(1 << cell for cell in used), changes)
 
     def _slots_live_on_entry(self) -> list[int]:
         flow = self.body.flow
@@ -132,16 +198,34 @@ class Words:
                 bits = sum(1 << slot for slot in slots)
                 if self.instructions[index].opcode not in _STORES:
                     uses[block] |= bits & ~kills[block]
-                elif not self.instructions[index].guard:
-                    kills[block] |= bits
+                else:
+                    self._changed_slots |= bits
+                    kills[block] |= 0 if self.instructions[index].guard else bits
+        for index, (reads, changes) in self._calls.items():
+            uses[self.block_of[index]] |= reads & _SLOTS
+            kills[self.block_of[index]] |= 0 if self.instructions[index].guard else changes & _SLOTS
+            self._changed_slots |= changes & _SLOTS
+        for block in {self.block_of[index] for index in self._returns}:
+            uses[block] |= self._changed_slots & ~kills[block]
         at_end = live_out(flow.successors, uses, kills)
         return [use | (end & ~kill) for use, kill, end in zip(uses, kills, at_end, strict=True)]
 
-    def _read_block(self, number: int, slots_live: int) -> Cells:
-        block = self.body.flow.blocks[number]
-        live = (self.lives.before[block.start] & _TRACKED) | slots_live
-        cells = {cell: Word(Source.JOIN, block.start) for cell in members(live)}
-        self._entering[number] = dict(cells)
+    def _enter(self, block: int, slots_live: int) -> Cells:
+        start = self.body.flow.blocks[block].start
+        live = members((self.lives.before[start] & _TRACKED) | slots_live)
+        ends = [self._leaving.get(source, {}) for source in self._sources[block]]
+        first, *others = ends if block else [{}]
+        cells = {cell: first[cell] for cell in live if cell in first}
+        for end in others:
+            cells = {cell: word for cell, word in cells.items() if end.get(cell) is word}
+        for cell in live if len(cells) < len(live) else ():
+            if cell not in cells:
+                cells[cell] = Word(Source.JOIN, start)
+                self._joins.append((cells[cell], cell))
+        return cells
+
+    def _read_block(self, number: int) -> Cells:
+        block, cells = self.body.flow.blocks[number], dict(self._entering[number])
         # What a guarded write left, for those who read it under the same guard.
         under: dict[tuple[str, int], Word] = {}
         for index in block:
@@ -150,7 +234,7 @@ class Words:
             read = self.read[index] = {}
             for cell in sources:
                 word = (guard and under.get((guard, cell))) or cells.get(cell)
-                read[cell] = word or self._new(Source.ENTRY, index)
+                read[cell] = word or self._new(Source.ENTRY, index, cell)
             written = self.written[index] = {}
             for cell, word in zip(targets, self._results(index, read, len(targets)), strict=True):
                 old = cells.get(cell)
@@ -171,6 +255,9 @@ class Words:
         reads, writes = self.lives.effects[index]
         if instruction.opcode == "CALL":
             writes &= self.lives.after[index]
+            if callee := self._calls.get(index):
+                changes = callee.changes & ((writes & _TRACKED) | _SLOTS)
+                return members(callee.reads), members(changes)
         if slots := self._slots.get(index):
             if instruction.opcode not in _STORES:
                 return slots, members(writes & _TRACKED)[: len(slots)]
@@ -205,16 +292,14 @@ class Words:
         self.all.append(Word(source, index, lane))
         return self.all[-1]
 
-    def _settle(self, leaving: dict[int, Cells]) -> None:
-        sources = predecessors(self.body.flow.successors)
-        pending: list[Word] = []
-        for block, entering in self._entering.items():
-            ends = [leaving[source] for source in sources[block] if source in leaving]
-            for cell, join in entering.items():
-                join.joined = [end[cell] for end in ends if cell in end]
-                if block == 0 or not join.joined:
-                    join.joined.insert(0, self._new(Source.ENTRY, join.index))
-            pending += entering.values()
+    def _settle(self) -> None:
+        for join, cell in self._joins:
+            block = self.block_of[join.index]
+            ends = (self._leaving.get(source, {}) for source in self._sources[block])
+            join.joined = [end[cell] for end in ends if cell in end]
+            if block == 0 or not join.joined:
+                join.joined.insert(0, self._new(Source.ENTRY, join.index, cell))
+        pending = [join for join, _ in self._joins]
         while True:
             # The first word to reach a join is from a block earlier in reverse postorder.
             unsettled = set(pending)
@@ -232,10 +317,13 @@ class Words:
 
     def _link(self) -> None:
         for table in (self._entering, self.read, self.written):
-            for cells in table.values():
-                for cell, word in cells.items():
-                    cells[cell] = word.same
-                    word.same.cells[cell] = None
+            for key, cells in table.items():
+                table[key] = {cell: word.same for cell, word in cells.items()}
+        for cells in self.written.values():
+            for cell, word in cells.items():
+                word.cells[cell] = None
+        for join, cell in self._joins:
+            join.same.cells[cell] = None
         for words in self.carried.values():
             words[:] = [word.same for word in words]
         for word in self.all:
@@ -250,10 +338,9 @@ class Words:
 
 
 def _number_slots(
-    instructions: list[Instruction], spills: Mapping[int, int]
+    instructions: list[Instruction], spills: Mapping[int, int], numbers: dict[tuple[str, int], int]
 ) -> dict[int, tuple[int, ...]]:
     """By instruction. A thread's spills in one space all have the same base address."""
-    numbers: dict[tuple[str, int], int] = {}
     slots = {}
     for index, instruction in enumerate(instructions):
         if size := spills.get(instruction.offset):

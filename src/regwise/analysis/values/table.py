@@ -1,8 +1,8 @@
 """All the values of a kernel and its callees, and which of them are live where."""
 
 from collections import Counter, deque
-from collections.abc import Iterable, Iterator, Sequence
-from functools import cached_property
+from collections.abc import Iterator, Sequence
+from functools import cache, cached_property
 from typing import NamedTuple
 
 from regwise.analysis.local_memory import Access
@@ -16,7 +16,7 @@ from regwise.sass.liveness import find_lives
 from regwise.sass.moves import Move, kind_of_move
 from regwise.sass.program import Program, Step
 from regwise.sass.registers import GENERAL, PREDICATES, members, register_name
-from regwise.sass.words import FIRST_SLOT, Cells, Source, Word, Words
+from regwise.sass.words import FIRST_SLOT, Cells, Source, Word, Words, read_words
 
 
 class Holding(NamedTuple):
@@ -45,8 +45,14 @@ class Values:
         # Of equal peaks, the one deepest in loops is the one worth looking at.
         self.peak = max(self.steps(), key=lambda step: (self.count_at(step), step.loop_depth))
         spills = [access for access in accesses if access.kind != "other" and not access.is_save]
-        self._words = {symbol: self._read(symbol, spills) for symbol in program.order}
+        sizes: dict[str, dict[int, int]] = {}
+        for step, transfer, _ in spills:
+            sizes.setdefault(step.body.function.symbol, {})[transfer.offset] = transfer.size
+        self._words = read_words(program, self._lives, sizes)
         self.graph = PtxGraph(functions, self._lines_with_code()) if functions else None
+        self._naming = cache(
+            lambda link: name_of(link, self.graph, names) if self.graph and names else None
+        )
         self.all: list[Value] = []
         self._of_word: dict[Word, Value] = {}
         known = {function.name for function in functions}
@@ -59,9 +65,6 @@ class Values:
             carried = self._words_of(access.step).carried.get(access.step.number, [])
             for value, count in Counter(self._of_word[word] for word in carried).items():
                 value.spills += (Spill(access, access.transfer.size * count // len(carried)),)
-        for value in self.all:
-            if value.link and self.graph and names:
-                value.name = name_of(value.link, self.graph, names)
 
     def steps(self) -> Iterator[Step]:
         return (step for steps in self._steps.values() for step in steps.values())
@@ -72,17 +75,25 @@ class Values:
 
     def live_at(self, step: Step) -> list[Holding]:
         """What is in general and uniform registers, with what the callers keep in them."""
-        unclaimed = self.in_use[step.body.function.symbol][step.number] & ~PREDICATES
+        in_use = self.in_use[step.body.function.symbol][step.number] & ~PREDICATES
+        holding: dict[int, Word] = {}
+        for each in reversed(list(self._with_calls(step))):
+            words, index = self._words_of(each), each.number
+            reads, writes = words.lives.effects[index]
+            if each is step:
+                cells = words.cells_after(index)
+                own = words.lives.before[index] | words.lives.after[index] | reads | writes
+            else:
+                cells, own = words.cells_before(index), -1
+            # What a callee was entered with is still its caller's value.
+            holding |= {
+                cell: holding.get(word.lane, word) if word.source is Source.ENTRY else word
+                for cell, word in cells.items()
+                if own >> cell & 1
+            }
         held: dict[Value, list[str]] = {}
-        for each in self._with_calls(step):
-            words = self._words_of(each)
-            reads, writes = words.lives.effects[each.number]
-            own = words.lives.after[each.number] | reads | writes | words.lives.before[each.number]
-            cells = words.cells_after(each.number)
-            for cell in members(unclaimed & own):
-                if word := cells.get(cell):
-                    held.setdefault(self._of_word[word], []).append(register_name(cell))
-                    unclaimed &= ~(1 << cell)
+        for cell in filter(holding.__contains__, members(in_use)):
+            held.setdefault(self._of_word[holding[cell]], []).append(register_name(cell))
         return [Holding(value, tuple(registers)) for value, registers in held.items()]
 
     def read_by(self, step: Step) -> dict[str, Value]:
@@ -100,9 +111,7 @@ class Values:
         if start is None:
             return None
         words, flow = self._words[value.function], start.body.flow
-        family = [*value.words]
-        for word in family:
-            family += [join for join in word.joins if join not in family]
+        family = (each for word in value.words for each in word.family())
         by_block: dict[int, list[int]] = {}
         for index in sorted(index for word in family for index in word.readers):
             by_block.setdefault(words.block_of[index], []).append(index)
@@ -142,11 +151,6 @@ class Values:
     def _by_register(self, cells: Cells) -> dict[str, Value]:
         return {register_name(c): self._of_word[w] for c, w in cells.items() if c < FIRST_SLOT}
 
-    def _read(self, symbol: str, spills: Iterable[Access]) -> Words:
-        body = self._program.bodies[symbol]
-        sizes = {a.transfer.offset: a.transfer.size for a in spills if a.step.body is body}
-        return Words(body, self._lives[symbol], sizes)
-
     def _lines_with_code(self) -> set[int]:
         return {
             instruction.ptx_line
@@ -170,7 +174,7 @@ class Values:
                 key, room = (word.index, word.source), 1 if is_join else 2
             value = open_values.get(key)
             if value is None or len(value.words) >= room:
-                value = open_values[key] = Value(symbol, self._steps[symbol], link)
+                value = open_values[key] = Value(symbol, self._steps[symbol], link, self._naming)
                 self.all.append(value)
             elif link and not link.certain:
                 value.link = link

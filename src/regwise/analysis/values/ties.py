@@ -12,6 +12,7 @@ proposes. A tie is certain when the data flow of the two programs agrees with it
 """
 
 from collections.abc import Iterator
+from itertools import islice
 from typing import Literal, NamedTuple
 
 from regwise.analysis.values.ptx_graph import Definition, Node, PtxGraph
@@ -80,13 +81,8 @@ class Ties:
 
     def _readers(self, word: Word) -> Iterator[int]:
         """Its own first, then those of the joins that it goes into."""
-        found, seen = [word], {word}
-        for each in found:
+        for each in islice(word.family(), _READERS_ASKED):
             yield from each.readers[:_READERS_ASKED]
-            if len(found) < _READERS_ASKED:
-                fresh = [join for join in each.joins if join not in seen]
-                seen.update(fresh)
-                found += fresh
 
     def _leaves_its_line(self, word: Word) -> bool:
         line = self._lines[word.index]
@@ -105,8 +101,10 @@ class Ties:
         return steps
 
     def _inputs_on_line(self, word: Word) -> Iterator[Word]:
+        """A slow path is given the fast path's result to correct, which is no less a result."""
         line = self._lines[word.index]
-        for read in self._words.read[word.index].values():
+        is_call = self._words.instructions[word.index].opcode == "CALL"
+        for read in () if is_call else self._words.read[word.index].values():
             if read.source is Source.COMPUTED and self._lines[read.index] == line:
                 yield read
 
@@ -130,7 +128,7 @@ class Ties:
             return self._of_constant(word, nodes) or self._by_readers(word, "const")
         if word.source is Source.LITERAL:
             return self._of_constant(word, nodes)
-        links = [self._of_computed(word, node) for node in nodes]
+        links = [self._of_computed(word, n) for n in nodes if _may_come_from(instruction.opcode, n)]
         if len(links) > 1:
             # Inline assembly puts several instructions on a line.
             sure = [link for link in links if link.certain]
@@ -307,6 +305,20 @@ class Ties:
             if sizes:
                 break
         return sorted(sizes, key=sizes.__getitem__)
+
+
+def _may_come_from(opcode: str, node: Node) -> bool:
+    """What ptxas makes up itself takes the line of its neighbour, whatever that is."""
+    instruction = node.instruction
+    is_float = any(modifier in ("f32", "f64") for modifier in instruction.modifiers)
+    if is_float and instruction.opcode in ("add", "sub", "mul", "fma", "mad"):
+        return opcode in _ARITHMETIC
+    return opcode != "P2R" and not (opcode in _ARITHMETIC and _is_integer_arithmetic(node))
+
+
+def _is_integer_arithmetic(node: Node) -> bool:
+    type = node.instruction.modifiers[-1] if node.instruction.modifiers else ""
+    return node.instruction.opcode in ("add", "sub", "mul", "mad") and type[:1] in ("s", "u")
 
 
 def _is_covered(node: Node, lines: set[int], depth: int) -> bool:

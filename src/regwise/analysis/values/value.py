@@ -1,6 +1,6 @@
 """One value: the words of machine code that make up one PTX result, and what it is called."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import NamedTuple
 
 from msgspec.structs import replace
@@ -37,17 +37,24 @@ class Spill(NamedTuple):
 class Value:
     """It stays one value through moves, spills and refills. Equal only to itself."""
 
-    __slots__ = ("_steps", "function", "link", "name", "spills", "words")
-
-    def __init__(self, function: str, steps: dict[int, Step], link: Link | None) -> None:
+    def __init__(
+        self,
+        function: str,
+        steps: dict[int, Step],
+        link: Link | None,
+        naming: Callable[[Link], Name | None],
+    ) -> None:
         self.function = function
         """The symbol of the machine code."""
         self.link = link
         self.words: list[Word] = []
         self.spills: tuple[Spill, ...] = ()
-        self.name: Name | None = None
+        self._steps, self._naming = steps, naming
+
+    @property
+    def name(self) -> Name | None:
         """Certain only if the tie is too."""
-        self._steps = steps
+        return self._naming(self.link) if self.link else None
 
     @property
     def tie(self) -> Tie | None:
