@@ -1,0 +1,50 @@
+"""What a rule hands back, and the wording that rules share."""
+
+from collections.abc import Callable, Iterable, Sequence
+from typing import NamedTuple
+
+from regwise.analysis.findings.sites import Site
+from regwise.model.finding import Remedy, Severity
+
+_NAMES_IN_A_SENTENCE = 3
+
+
+class Draft(NamedTuple):
+    """A finding, but for its code."""
+
+    severity: Severity
+    message: str
+    site: Site
+    remedies: Sequence[Remedy]
+    names: Sequence[str] = ()
+    context: Sequence[str] = ()
+    loop_depth: int = 0
+
+
+Pending = Callable[[], Draft | None]
+"""A draft that waits for its trials, and is None if they refute it.
+
+Every rule runs before any of these is called, so that all the trials compile side by side.
+"""
+
+
+def listed(phrases: Iterable[str], most: int = _NAMES_IN_A_SENTENCE) -> str:
+    """As "a, b and c", or "a, b, c and 4 more"."""
+    items = list(dict.fromkeys(phrases))
+    if len(items) > most + 1:
+        items = [*items[:most], f"{len(items) - most} more"]
+    return " and ".join(filter(None, [", ".join(items[:-1]), *items[-1:]]))
+
+
+def quoted(names: Iterable[str]) -> str:
+    return listed(f"`{name}`" for name in names)
+
+
+def counted(number: int, noun: str) -> str:
+    return f"{number:,} {noun}{'' if number == 1 else 's'}"
+
+
+def in_loops(depth: int) -> str:
+    if depth > 1:
+        return f"in a loop nest {depth} deep"
+    return "in a loop" if depth else "outside any loop"

@@ -1,0 +1,182 @@
+"""The parts of a kernel's PTX that run only behind a test, and what the test depends on."""
+
+from collections import defaultdict
+from collections.abc import Iterator
+from typing import NamedTuple
+
+from msgspec.structs import replace
+
+from regwise.flow.dominators import immediate_dominators
+from regwise.flow.graph import predecessors
+from regwise.ptx.control_flow import ControlFlow
+from regwise.ptx.effects import accesses
+from regwise.ptx.syntax import (
+    Address,
+    Float,
+    Function,
+    Instruction,
+    Integer,
+    Negated,
+    Operand,
+    Register,
+    Symbol,
+)
+
+_OPPOSITES = {"ne": "eq", "neu": "eq", "ge": "lt", "le": "gt", "hs": "lo", "ls": "hi"}
+_NARROWING = frozenset({"and", "cvt", "mov", "shr", "bfe", "prmt"})
+_LONGEST_CHAIN = 6
+
+
+class Region(NamedTuple):
+    """Blocks that only one side of a branch leads to."""
+
+    branch: Instruction
+    is_taken: bool
+    blocks: frozenset[int]
+
+
+class Option(NamedTuple):
+    """One outcome of a test of a value that is the same for the whole launch."""
+
+    address: Address
+    test: tuple[object, ...]
+    outcome: bool
+
+
+class Guards:
+    def __init__(self, kernel: Function) -> None:
+        self._kernel = kernel
+        self.flow = ControlFlow(kernel)
+        self._sources = predecessors(self.flow.successors)
+        self._dominated: dict[int | None, list[int]] = defaultdict(list)
+        for block, dominator in enumerate(immediate_dominators(self.flow.successors)):
+            self._dominated[dominator].append(block)
+        self._dominator = {b: d for d, blocks in self._dominated.items() for b in blocks}
+        self._writers: dict[Operand, list[Instruction]] = defaultdict(list)
+        self._readers: dict[Operand, list[Instruction]] = defaultdict(list)
+        for instruction in self.flow.instructions:
+            reads, writes, _ = accesses(instruction)
+            for register in writes:
+                self._writers[register].append(instruction)
+            for register in reads:
+                self._readers[register].append(instruction)
+
+    def instructions(self, blocks: frozenset[int]) -> Iterator[Instruction]:
+        return (self.flow.instructions[i] for b in sorted(blocks) for i in self.flow.blocks[b])
+
+    def around(self, block: int) -> Iterator[Region]:
+        """The regions that hold a block, from the innermost out."""
+        while (parent := self._dominator[block]) is not None:
+            if self._is_guarded(parent, block):
+                yield self._region(parent, block)
+            block = parent
+
+    def by_option(self) -> dict[Option, list[Region]]:
+        regions: dict[Option, list[Region]] = defaultdict(list)
+        for parent, targets in enumerate(self.flow.successors):
+            for block in (target for target in targets if self._is_guarded(parent, target)):
+                guard = self._last(parent).guard
+                assert guard is not None
+                for option in self._required(guard, block != parent + 1, _LONGEST_CHAIN):
+                    regions[option].append(self._region(parent, block))
+        return regions
+
+    def without(self, regions: list[Region]) -> Function:
+        """With each branch made to avoid its region. ptxas drops what is then out of reach."""
+        avoided = {id(region.branch): region.is_taken for region in regions}
+        return self._kernel.with_statements(
+            replace(s, guard=None) if isinstance(s, Instruction) and id(s) in avoided else s
+            for s in self._kernel.statements
+            if not avoided.get(id(s))
+        )
+
+    def _last(self, block: int) -> Instruction:
+        return self.flow.instructions[self.flow.blocks[block][-1]]
+
+    def _is_guarded(self, parent: int, block: int) -> bool:
+        """A loop's first block is also reached from its last, which lies inside the region."""
+        if self._last(parent).opcode != "bra" or len(self.flow.successors[parent]) != 2:
+            return False
+        others = (source for source in self._sources[block] if source != parent)
+        return parent in self._sources[block] and all(self._dominates(block, s) for s in others)
+
+    def _dominates(self, first: int, block: int | None) -> bool:
+        while block is not None and block != first:
+            block = self._dominator[block]
+        return block == first
+
+    def _region(self, parent: int, first: int) -> Region:
+        blocks = [first]
+        for block in blocks:
+            blocks += self._dominated[block]
+        return Region(self._last(parent), first != parent + 1, frozenset(blocks))
+
+    def _required(self, predicate: Operand, value: bool, depth: int) -> Iterator[Option]:
+        """The options that must hold for a predicate to have this value."""
+        if isinstance(predicate, Negated):
+            predicate, value = predicate.base, not value
+        writers = self._writers.get(predicate, ())
+        if len(writers) != 1 or not depth:
+            return
+        opcode, modifiers, (_, *inputs) = (
+            writers[0].opcode,
+            writers[0].modifiers,
+            writers[0].operands,
+        )
+        if opcode == "not" or (opcode == "xor" and self._is_false(inputs[1])):
+            yield from self._required(inputs[0], value != (opcode == "not"), depth - 1)
+        elif opcode == ("and" if value else "or"):
+            for each in inputs:
+                yield from self._required(each, value, depth - 1)
+        elif opcode == "setp" and len(inputs) == 2 and isinstance(inputs[1], Integer | Float):
+            comparison = modifiers[0]
+            if found := self._setting(inputs[0], is_equality=comparison in ("eq", "ne", "neu")):
+                test = (*found[1], _OPPOSITES.get(comparison, comparison), inputs[1])
+                yield Option(found[0], test, value != (comparison in _OPPOSITES))
+
+    def _is_false(self, predicate: Operand) -> bool:
+        return [i.operands[1:] for i in self._writers.get(predicate, ())] == [(Integer(0),)]
+
+    def _setting(
+        self, register: Operand, *, is_equality: bool
+    ) -> tuple[Address, tuple[Operand, ...]] | None:
+        """The parameter or variable that it is read from, and the masks on the way.
+
+        A count that also bounds a loop is no option, though the loop is skipped when it is 0. A
+        pointer that may be null is one, and so is a coefficient that may be 0.
+        """
+        masks: list[Operand] = []
+        for _ in range(_LONGEST_CHAIN):
+            writers = self._writers.get(register, ())
+            if len(writers) != 1 or len(writers[0].operands) < 2:
+                return None
+            writer, (_, source, *constants) = writers[0], writers[0].operands
+            if writer.opcode == "ld" and isinstance(source, Address):
+                if (
+                    not isinstance(source.base, Symbol)
+                    or source.base.scope
+                    or "shared" in writer.modifiers
+                ):
+                    return None
+                is_real = writer.modifiers[-1] in ("f32", "f64")
+                is_pointer = any(i.opcode == "cvta" for i in self._readers[register])
+                if (is_equality and (is_real or is_pointer)) or self._is_only_tested(register):
+                    return source, tuple(masks)
+                return None
+            if writer.opcode not in _NARROWING or any(isinstance(c, Register) for c in constants):
+                return None
+            masks += constants
+            register = source
+        return None
+
+    def _is_only_tested(self, register: Operand) -> bool:
+        reached = [register]
+        for each in reached:
+            for reader in self._readers[each]:
+                if sum(isinstance(operand, Register) for operand in reader.operands[1:]) != 1:
+                    return False
+                if reader.opcode in _NARROWING and len(self._writers[reader.operands[0]]) == 1:
+                    reached.append(reader.operands[0])
+                elif reader.opcode != "setp":
+                    return False
+        return True

@@ -1,0 +1,155 @@
+"""`ignored-setting`: something that was asked for, and that ptxas dropped without an error."""
+
+import re
+from collections.abc import Iterator
+from functools import partial
+from math import prod
+
+from regwise.analysis.findings.context import Context
+from regwise.analysis.findings.draft import Draft, Pending
+from regwise.analysis.findings.limits import LEAST_CAP, LIMIT_IN_A_HEADING, bounds
+from regwise.analysis.findings.trials import Built, Trial
+from regwise.hardware.occupancy import register_steps
+from regwise.model.finding import Remedy
+from regwise.model.plan import Plan
+from regwise.ptx.syntax import Instruction
+from regwise.sass.disassembly import disassemble
+
+_SERIALISED = re.compile(
+    r"mma_async instructions are serialized due to (.*?)(?: in| for)(?: the)? function '(.+?)'"
+)
+_WARP_GROUP = 128
+_AGAINST_SERIALISING = {
+    "insufficient register": "allow more registers, or use a smaller tile, so that the "
+    "accumulators of all the `wgmma` in flight fit",
+    "function": "inline every call between `wgmma.fence` and `wgmma.wait_group`, and remove any "
+    "`printf` or `assert` from the kernel",
+    "": "leave the accumulators and operands alone from `wgmma.fence` to `wgmma.wait_group`: set "
+    "them before the fence, read them after the wait, and keep both on every path",
+}
+
+
+def find(context: Context) -> Iterator[Draft | Pending]:
+    yield from _maxrregcount(context)
+    yield from _minimum_blocks(context)
+    yield from _setmaxnreg(context)
+    yield from _serialised_wgmma(context)
+
+
+def _maxrregcount(context: Context) -> Iterator[Draft | Pending]:
+    asked, resources, entry = (
+        context.options.get("--maxrregcount", ""),
+        context.resources,
+        context.entry,
+    )
+    if not asked.isdecimal() or resources.registers <= max(int(asked), LEAST_CAP):
+        return
+    threads = resources.max_threads or resources.required_threads
+    has_own_cap = bool(entry and entry.directive("maxnreg"))
+    if not (threads or has_own_cap):
+        return
+    winner = "its own `__maxnreg__` overrides" if has_own_cap else "its launch bounds override"
+    draft = Draft(
+        "warning",
+        f"`-maxrregcount={asked}` does nothing for this kernel, which has {resources.registers} "
+        f"registers: {winner} it",
+        context.heading("this decides instead", LIMIT_IN_A_HEADING),
+        [Remedy("if the kernel's own limit is the one you mean, nothing needs doing")],
+    )
+    cap = max(int(asked), LEAST_CAP)
+    steps = register_steps(context.kernel.arch, threads or context.launch.block)
+    step = next((step for step in steps if step.registers <= cap), None)
+    if threads and step and not has_own_cap:
+        plan, words = Plan(min_blocks=step.blocks), bounds(context, threads, step.blocks)
+        words = f"ask for the limit in the bounds: {words} allows {step.registers}"
+    else:
+        place = "the launch bounds" if not has_own_cap else "that limit"
+        plan, words = Plan(max_registers=cap), f"put `__maxnreg__({cap})` in place of {place}"
+    trial = context.workshop.under(plan)
+
+    def conclude() -> Draft:
+        remedies = trial.remedies(words, lambda built: built.outcome.registers <= cap)
+        return draft._replace(remedies=[*remedies, *draft.remedies])
+
+    yield conclude
+
+
+def _minimum_blocks(context: Context) -> Iterator[Draft]:
+    """ptxas drops a minimum block count that no multiprocessor could hold."""
+    entry, resources = context.entry, context.resources
+    asked = prod(entry.directive("minnctapersm") or (0,)) if entry else 0
+    threads = resources.max_threads or resources.required_threads
+    if threads and asked and (steps := register_steps(context.kernel.arch, threads)):
+        most = steps[-1]
+        if asked > most.blocks and resources.registers > most.registers:
+            yield Draft(
+                "warning",
+                f"the launch bounds ask for {asked} blocks of {threads} threads, and were ignored: "
+                f"a multiprocessor of {context.kernel.arch} holds {most.blocks} at most",
+                context.heading("limits nothing", LIMIT_IN_A_HEADING),
+                [Remedy(f"ask for no more than {bounds(context, threads, most.blocks)}")],
+            )
+
+
+def _setmaxnreg(context: Context) -> Iterator[Pending]:
+    asking = _instructions(context, "setmaxnreg")
+    log = context.kernel.ptxas_log
+    if asking and not context.trades_registers and (log is None or "'setmaxnreg' ignored" in log):
+        resources = context.resources
+        threads = resources.max_threads or resources.required_threads or context.launch.block
+        threads = -(-threads // _WARP_GROUP) * _WARP_GROUP
+        trial = context.workshop.under(Plan(max_threads=threads, min_blocks=1))
+        yield partial(_of_setmaxnreg, context, asking[0], threads, trial)
+
+
+def _of_setmaxnreg(context: Context, first: Instruction, threads: int, trial: Trial) -> Draft:
+    entry = context.entry
+    is_bounded = bool(entry and (entry.directive("minnctapersm") or entry.directive("maxnreg")))
+    words = f"give a minimum block count: {bounds(context, threads, 1)}"
+    remedies = [] if is_bounded else trial.remedies(words, _keeps_setmaxnreg)
+    said = re.findall(r"'setmaxnreg' ignored(.*?)\.?$", context.kernel.ptxas_log or "", re.M)
+    if remedies:
+        why = (
+            ": with no minimum block count, ptxas cannot tell how many registers a warp starts with"
+        )
+    else:
+        why = said[0].replace(";", ":") if said else ""
+    others = "build it whole, without `-rdc` or calls, and ask for no fewer than each branch needs"
+    return Draft(
+        "warning",
+        f"`setmaxnreg` was dropped{why}",
+        context.sites.of(first, "not in the machine code"),
+        remedies or [Remedy(others)],
+        ["setmaxnreg"],
+        [f"every warp keeps {context.resources.registers} registers throughout"],
+    )
+
+
+def _keeps_setmaxnreg(built: Built) -> bool:
+    symbols = [routine.symbol for routine in built.cubin.routines(built.name)]
+    functions = disassemble(built.cubin.data, symbols)
+    return any(i.opcode == "USETMAXREG" for f in functions for i in f.instructions)
+
+
+def _serialised_wgmma(context: Context) -> Iterator[Draft]:
+    """Only ptxas's log tells this from code that waits for each `wgmma` on purpose."""
+    names = {function.name for function in context.functions}
+    causes = [c for c, f in _SERIALISED.findall(context.kernel.ptxas_log or "") if f in names]
+    multiplies = [i for i in _instructions(context, "wgmma") if "mma_async" in i.modifiers]
+    if causes and multiplies:
+        remedy = next(words for key, words in _AGAINST_SERIALISING.items() if key in causes[0])
+        yield Draft(
+            "warning",
+            "`wgmma` was serialised: each waits for the one before, and none overlaps other work",
+            context.sites.of(multiplies[0], "runs alone"),
+            [Remedy(remedy)],
+            ["wgmma"],
+            [f"ptxas gives the cause as: {causes[0]}"],
+            max((step.loop_depth for step in context.steps_of(multiplies)), default=0),
+        )
+
+
+def _instructions(context: Context, opcode: str) -> list[Instruction]:
+    return [
+        i for function in context.functions for i in function.instructions if i.opcode == opcode
+    ]

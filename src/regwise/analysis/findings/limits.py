@@ -1,0 +1,71 @@
+"""A limit on registers, as a plan to compile and as the user would write it."""
+
+from typing import NamedTuple
+
+from regwise.analysis.findings.context import Context
+from regwise.hardware.occupancy import largest_block
+from regwise.model.occupancy import Step
+from regwise.model.plan import Plan
+
+LEAST_CAP = 24
+"""ptxas raises a lower one to this."""
+LIMIT_IN_A_HEADING = r"\b__(?:launch_bounds|maxnreg)__\s*\([^{]*?\)"
+
+
+class Limit(NamedTuple):
+    plan: Plan
+    words: str
+    """Also what launches it would rule out."""
+
+
+def limit_for(context: Context, step: Step) -> Limit:
+    """nvcc refuses `__maxnreg__` beside launch bounds, so a kernel that has those gets new ones."""
+    block, bound = context.launch.block, context.resources.max_threads
+    if bound:
+        words = bounds(context, block, step.blocks)
+        narrowed = f", which rules out blocks over {block} threads" if block < bound else ""
+        return Limit(Plan(max_threads=block, min_blocks=step.blocks), words + narrowed)
+    registers = step.registers
+    words = f"`.maxnreg {registers}`" if writes_ptx(context) else f"`__maxnreg__({registers})`"
+    largest = largest_block(context.kernel.arch, registers)
+    if largest < context.occupancy.largest_block and not context.resources.required_threads:
+        words += f", which may rule out blocks over {largest} threads"
+    return Limit(Plan(max_registers=registers), words)
+
+
+def bounds(context: Context, threads: int, blocks: int) -> str:
+    if not writes_ptx(context):
+        return f"`__launch_bounds__({threads}, {blocks})`"
+    if context.resources.required_threads:
+        return f"`.minnctapersm {blocks}`"
+    return f"`.maxntid {threads}` and `.minnctapersm {blocks}`"
+
+
+def cap_origin(context: Context) -> str:
+    """What holds the kernel to its cap, to follow "from"."""
+    entry = context.entry
+    if entry and entry.directive("maxnreg"):
+        return "`.maxnreg`" if writes_ptx(context) else "`__maxnreg__`"
+    if context.options.get("--maxrregcount") == str(context.resources.register_cap):
+        return "`-maxrregcount`"
+    if context.resources.max_threads or context.resources.required_threads:
+        return "its launch bounds"
+    return "`-maxrregcount`" if "--maxrregcount" in context.options else "a build or JIT option"
+
+
+def block_in_words(context: Context) -> str:
+    assumed = "an assumed " if context.launch.block_from == "assumption" else ""
+    return f"{assumed}{context.launch.block} threads a block"
+
+
+def writes_ptx(context: Context) -> bool:
+    return context.kernel.origin == "ptx"
+
+
+def free_step(context: Context) -> Step | None:
+    """More registers than the kernel has or is allowed, that would cost it no block."""
+    fit = context.occupancy
+    held = max(fit.registers, context.resources.register_cap or 0)
+    if fit.register_ceiling is None or fit.register_ceiling <= held or context.trades_registers:
+        return None
+    return Step(fit.register_ceiling, fit.blocks)

@@ -1,0 +1,138 @@
+"""`spill`: values that ptxas moved to memory for want of registers."""
+
+from collections.abc import Iterator
+from functools import partial
+
+from msgspec.structs import replace
+
+from regwise.analysis.findings.context import Context
+from regwise.analysis.findings.draft import Draft, Pending, counted, in_loops, listed
+from regwise.analysis.findings.limits import bounds, cap_origin, free_step, limit_for, writes_ptx
+from regwise.analysis.findings.sites import Site
+from regwise.analysis.findings.trials import Built, Trial
+from regwise.hardware.architectures import MAX_THREAD_REGISTERS
+from regwise.model.finding import Remedy
+from regwise.model.plan import Plan
+from regwise.model.report import Spilled
+from regwise.rewrite.settings import spills_to_shared
+
+_SPILLS = ("spill", "builtin-spill")
+_MOST_NAMES = 64
+_VERDICTS = {"likely": "likely to", "possible": "it may", "unlikely": "unlikely to"}
+
+
+def find(context: Context) -> Iterator[Pending]:
+    """Saves for a caller are the price of a call, and spills to shared memory were asked for."""
+    depths = [a.step.loop_depth for a in context.study.accesses or () if a.kind in _SPILLS]
+    if depths:
+        tried = [*_more_registers(context), *_shared_spilling(context)]
+        yield partial(_conclude, context, tried, max(depths))
+
+
+def _more_registers(context: Context) -> Iterator[tuple[str, Trial]]:
+    """Up to the next step, so that no block is lost for a part of what it could buy."""
+    fit, capped = context.occupancy, context.resources.register_cap is not None
+    step = free_step(context) or fit.step_down
+    if step is None or context.trades_registers or context.resources.registers >= step.registers:
+        return
+    limit = limit_for(context, step)
+    cost = f", for {counted(step.blocks, 'block')} in place of {fit.blocks}"
+    words = f"allow {step.registers} registers{cost if step.blocks < fit.blocks else ''}"
+    # Under a cap, a step that costs nothing is the matter of `too-few-registers`.
+    if not (capped and step.blocks == fit.blocks):
+        yield f"{words}, with {limit.words}", context.workshop.under(limit.plan)
+
+
+def _shared_spilling(context: Context) -> Iterator[tuple[str, Trial]]:
+    """ptxas has other grounds to refuse it too, so it is advised only once it has compiled."""
+    entry, fit = context.entry, context.occupancy
+    is_possible = (
+        entry is not None
+        and not spills_to_shared(entry)
+        and context.launch.dynamic_shared_bytes == 0
+        and not (context.cubin.relocatable or context.program.recursive or context.trades_registers)
+        and all(call.callee for call in context.program.calls)
+        and fit.blocks > 0
+        and context.report.spills.impact != "unlikely"
+    )
+    if not is_possible:
+        return
+    plan, pragma = Plan(shared_spilling=True), '.pragma "enable_smem_spilling";'
+    if not writes_ptx(context):
+        pragma = 'asm volatile(".pragma \\"enable_smem_spilling\\";");'
+    words = f"spill to shared memory, which leaves less L1 cache: start it with `{pragma}`"
+    if not (context.resources.max_threads or context.resources.required_threads):
+        # Without a bound, ptxas sets slots aside for the largest block that there can be.
+        plan = replace(plan, max_threads=fit.block, min_blocks=fit.blocks)
+        words += f", under {bounds(context, fit.block, fit.blocks)}"
+    if (trial := context.workshop.under(plan)).was_tried:
+        yield words, trial
+
+
+def _conclude(context: Context, tried: list[tuple[str, Trial]], depth: int) -> Draft:
+    spills, rows = context.report.spills, context.report.spilled or ()
+    named = [row for row in rows if row.kind != "unnamed"]
+    subject = listed(row.label + ("" if row.certain else "?") for row in named) or "values"
+    stored = (spills.store_bytes or 0) + (spills.builtin_store_bytes or 0)
+    loaded = (spills.load_bytes or 0) + (spills.builtin_load_bytes or 0)
+    verdict = f"; {_VERDICTS[spills.impact]} matter" if spills.impact else ""
+
+    def helps(built: Built) -> bool:
+        moved = built.outcome.shared_bytes > context.resources.shared_bytes
+        return context.spills_less(built) and not (
+            moved and built.outcome.blocks < context.occupancy.blocks
+        )
+
+    remedies = [remedy for words, trial in tried for remedy in trial.remedies(words, helps)]
+    if spills.impact == "unlikely":
+        remedies.insert(
+            0, Remedy("probably nothing needs doing: a spill is often the cheaper choice")
+        )
+    elif context.resources.register_cap and (step := free_step(context)):
+        remedies.insert(0, Remedy(f"raise the cap to {step.registers}, which costs no block"))
+    return Draft(
+        "note" if spills.impact == "unlikely" else "warning",
+        f"{subject} spilled {in_loops(depth)}: {stored:,} B stored, {loaded:,} B loaded{verdict}",
+        _site(context, rows),
+        remedies if len(remedies) > 1 else [*remedies, _hold_less(context)],
+        [name for row in named for name in row.names][:_MOST_NAMES],
+        [_cause(context)],
+        depth,
+    )
+
+
+def _cause(context: Context) -> str:
+    cap, registers = context.resources.register_cap, context.resources.registers
+    if context.trades_registers:
+        return "more is live than `setmaxnreg` leaves to these warps"
+    if cap:
+        return f"more is live than fits the cap of {cap} registers, from {cap_origin(context)}"
+    if registers > MAX_THREAD_REGISTERS - 8:
+        return f"more is live than fits the {MAX_THREAD_REGISTERS} registers that a thread can have"
+    return f"ptxas chose to stop at {registers} registers, though nothing caps them"
+
+
+def _hold_less(context: Context) -> Remedy:
+    peak = context.report.registers.peak
+    where = f" at {Site(peak.file, peak.line)}" if peak and peak.file else ""
+    return Remedy(
+        f"keep less alive{where}: compute values nearer to their use, unroll less, or give each "
+        "thread a smaller share of the work"
+    )
+
+
+def _site(context: Context, rows: tuple[Spilled, ...]) -> Site:
+    row = next((row for row in rows if row.kind != "unnamed"), rows[0] if rows else None)
+    place = (row.reloaded or row.made) if row else None
+    if row is None or place is None:
+        return context.heading(None)
+    label = "reloaded here" if row.reloaded else "computed here"
+    source = context.sites.source(place.file) if place.file else None
+    statement = source.statement(place.line or 0) if source else None
+    if statement and row.kind == "variable":
+        root = row.names[0].replace(".", "[").partition("[")[0]
+        if word := statement.word(root):
+            return Site.of(word, label)
+    return context.sites.of_place(
+        place, f"{row.label} is {label}" if row.kind != "unnamed" else label
+    )

@@ -1,0 +1,33 @@
+"""What the source calls an object on the stack."""
+
+from collections import Counter
+from collections.abc import Iterator
+
+from regwise.analysis.findings.context import Context
+from regwise.analysis.findings.source import Declaration, Span
+from regwise.analysis.findings.stack import StackObject
+
+
+def variables_in(context: Context, held: StackObject) -> list[str]:
+    """As the debug twin has them. Empty without one."""
+    names = context.study.names
+    if names is None:
+        return []
+    place = held.function.name, held.root.start
+    variables = names.depot_variables(held.function.name)
+    return list(dict.fromkeys(v.name for v in variables if v.depot == place and v.certain))
+
+
+def locals_among(words: Iterator[Span]) -> list[tuple[Span, Declaration]]:
+    """Those that name a variable with storage of its own in the frame."""
+    found = ((word, word.source.declaration(word.code, word.start)) for word in words)
+    return [(w, d) for w, d in found if d and d.is_automatic and not d.is_indirect]
+
+
+def commonest(candidates: list[list[Declaration]]) -> list[Declaration]:
+    """The fewest declarations that leave no list without one of its own, most frequent first."""
+    chosen: list[Declaration] = []
+    while remaining := [each for each in candidates if each and not set(each) & set(chosen)]:
+        counts = Counter(d for each in remaining for d in dict.fromkeys(each))
+        chosen.append(counts.most_common(1)[0][0])
+    return chosen

@@ -1,0 +1,60 @@
+"""`unlinked`: in relocatable code, the linker gives a kernel the counts of its neediest callee."""
+
+import re
+from collections.abc import Iterator
+
+from regwise.analysis.findings.context import Context
+from regwise.analysis.findings.draft import Draft, quoted
+from regwise.analysis.findings.sites import Site, bare_name
+from regwise.model.finding import Remedy
+from regwise.ptx.calls import call_target
+from regwise.ptx.syntax import Symbol
+from regwise.toolchain.demangle import short_name
+
+_SUPPLIED_BY_THE_DRIVER = frozenset({"vprintf", "malloc", "free", "__assertfail"})
+_REMEDIES = (
+    Remedy("link with `nvcc -dlink -cubin`, giving every object, and explain that cubin"),
+    Remedy("define the callee in a header, or link with `-dlto`, so that it can be inlined"),
+)
+
+
+def find(context: Context) -> Iterator[Draft]:
+    cubin, name, own = context.cubin, context.kernel.name, context.resources.registers
+    if not cubin.relocatable:
+        return
+    outside = [c for c in cubin.external_callees(name) if c not in _SUPPLIED_BY_THE_DRIVER]
+    needs = {r.name: cubin.resources(r.name).registers for r in context.study.routines[1:]}
+    neediest = max(needs, key=needs.__getitem__, default=None)
+    needier = [neediest] if neediest and needs[neediest] > own else []
+    by_pointer = any(
+        i.opcode == "call" and not isinstance(call_target(i), Symbol)
+        for function in context.functions
+        for i in function.instructions
+    )
+    causes = [f"`{short_name(c)}` needs {needs[c]}" for c in needier]
+    if outside:
+        verb = "are in other files" if outside[1:] else "is in another file"
+        causes.append(f"{quoted(map(short_name, outside))} {verb}, and may need any number")
+    if by_pointer:
+        causes.append("a call through a pointer may reach any function of its type")
+    if causes:
+        yield Draft(
+            "warning",
+            f"the count of {own} registers is not final: {'; '.join(causes)}",
+            _site(context, [*needier, *outside]),
+            _REMEDIES if outside or needier else _REMEDIES[:1],
+            [short_name(callee) for callee in (*needier, *outside)],
+            [
+                "this is relocatable code: the linker raises a kernel's registers to the most that "
+                "any callee needs, and adds their stacks, so the occupancy may fall too"
+            ],
+        )
+
+
+def _site(context: Context, callees: list[str]) -> Site:
+    calls = [i for f in context.functions for i in f.instructions if i.opcode == "call"]
+    for callee in callees:
+        if call := next((call for call in calls if call_target(call) == Symbol(callee)), None):
+            word = rf"\b{re.escape(bare_name(callee))}\b"
+            return context.sites.of(call, "counted only when linked", word)
+    return context.heading(None)
