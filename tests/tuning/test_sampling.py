@@ -1,7 +1,9 @@
+from types import SimpleNamespace
+
 import pytest
 
-from regwise.model.recording import RecordedKernel, Sample, Shape, ShapeUse, Snapshot
-from regwise.tuning.sampling import launch_weights
+from regwise.model.recording import RecordedKernel, Recording, Sample, Shape, ShapeUse, Snapshot
+from regwise.tuning.sampling import kernels_that_matter, launch_weights
 
 
 def weights(uses, samples):
@@ -43,3 +45,15 @@ def test_samples_of_two_processes_share_an_ordinal():
 
 def test_a_program_killed_before_any_time_was_logged():
     assert weights([(8, 0, 0)], [(8, 1)]) == [1]
+
+
+@pytest.mark.parametrize(
+    ("times", "count"),
+    [([950, 25, 15, 10], 2), ([800] + [15] * 13 + [5], 8), ([800] + [4] * 50, 1), ([0, 0], 2)],
+)
+def test_the_kernels_that_matter(times, count):
+    kernels = [SimpleNamespace(nanoseconds=time) for time in times]
+    recording = Recording(
+        folder=None, manifest=None, kernels=kernels, problems=(), nanoseconds=sum(times)
+    )
+    assert kernels_that_matter(recording) == kernels[:count]

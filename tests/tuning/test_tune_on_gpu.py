@@ -107,3 +107,12 @@ def test_the_launcher_sets_a_carve_out(tmp_path, tuned, nvcc, launcher, regwise_
     regwise_cli("record", "--", "./rebuilt", cwd=folder)
     kernels = open_recording(folder / "regwise-recording").kernels
     assert [kernel.samples[0].snapshot.carve_out for kernel in kernels] == [37, 37]
+
+
+def test_a_patch_that_compiles_to_other_code_is_timed_again(tmp_path, tuned, regwise_cli):
+    folder = shutil.copytree(tuned[0], tmp_path / "moved")
+    plans = folder / "regwise.toml"
+    plans.write_text(plans.read_text().replace('code = "', 'code = "other '))
+    changes = json.loads(regwise_cli("apply", "--json", cwd=folder).stdout)["kernels"]
+    assert [change["patched"] for change in changes] == [True, True], changes
+    assert all("timed again" in change["reason"] for change in changes)

@@ -64,3 +64,11 @@ def test_a_later_run_is_compared_only_if_its_launches_are_the_same(recording, sa
     assert outcome(relax, [tuned]).speedup == pytest.approx(2)
     assert outcome(relax, [replace(tuned, launches=13)]).speedup is None
     assert outcome(relax, [replace(tuned, gpu="another")]) is None
+
+
+def test_a_plan_must_also_launch_the_shapes_of_a_copy_seen_only_in_a_graph(recording):
+    (relax,) = recording.kernels
+    wide = replace(relax.uses[0].shape, block=(512, 1, 1), graph=True)
+    copy = replace(relax, code=None, samples=(), uses=(replace(relax.uses[0], shape=wide),))
+    space = prepare(replace(recording, kernels=(relax, copy)), relax).space()
+    assert {plan.max_threads for plan in space.opening()} == {None, 512}

@@ -40,16 +40,17 @@ def run_recorded(
     # Named as text, so that the manifest stays valid JSON whatever bytes the arguments hold.
     words = tuple(os.fsencode(word).decode(errors="replace") for word in command)
     manifest = Manifest(format=FORMAT, id=secrets.token_hex(16), command=words, program_stamp=stamp)
-    with tempfile.TemporaryDirectory(prefix="regwise-") as name:
-        tools = Path(name)
-        (tools / "recorder.so").write_bytes(recorder_library())
-        for arch in {gpu.arch for gpu in local_gpus()}:
-            (tools / f"{arch}.cubin").write_bytes(probes_cubin(arch))
-        _start_afresh(folder, manifest)
+    files = {f"{gpu.arch}.cubin": probes_cubin(gpu.arch) for gpu in local_gpus()}
+    files["recorder.so"] = recorder_library()
+    _start_afresh(folder, manifest)
+    # Not in the system's folder for temporary files, from which clusters often let nothing run.
+    with tempfile.TemporaryDirectory(prefix=".tools-", dir=folder.resolve()) as tools:
+        for name, content in files.items():
+            Path(tools, name).write_bytes(content)
         environment = {
             **os.environ,
-            "CUDA_INJECTION64_PATH": str(tools / "recorder.so"),
-            "REGWISE_PROBES": str(tools),
+            "CUDA_INJECTION64_PATH": str(Path(tools, "recorder.so")),
+            "REGWISE_PROBES": tools,
             "REGWISE_RECORDING": str(folder.resolve()),
             "REGWISE_SIZE_LIMIT": str(min(size_limit, shutil.disk_usage(folder).free // 2)),
             "REGWISE_KERNELS": _loosened(kernel or ""),

@@ -23,6 +23,7 @@ _SAMPLES = 3
 _LONG_LAUNCH_MICROSECONDS = 10_000
 _OVERHEAD_MICROSECONDS = 500
 _RACE_ROUNDS = 8
+_COPIES = 5
 _FEWEST_ROUNDS, _MOST_ROUNDS = 3, 100
 # A few runs show less than the whole spread, and other occupancy orders the atomics otherwise.
 _SPREAD_MARGIN = 10
@@ -41,8 +42,8 @@ class Bench:
         self._replayer = replayer
         replayer.forget_programs()
         image, options = read_image(self._folder, candidate.code.image), candidate.code.jit_options
-        original = Program(name=self._kernel.name, image=image, jit_options=options)
-        self._original, self._control = replayer.add(original), replayer.add(original)
+        self._original_program = Program(name=self._kernel.name, image=image, jit_options=options)
+        self._original = replayer.add(self._original_program)
         self._keys: dict[Variant, int] = {}
         self._first_times: dict[Variant, float] = {}
         self._references: list[Reference] = []
@@ -82,9 +83,7 @@ class Bench:
 
     def objection(self, variant: Variant, *, thoroughly: bool = False) -> str | None:
         if variant not in self._keys:
-            carve_out = variant.plan.carve_out
-            program = Program(name=variant.name, image=variant.cubin, carve_out=carve_out)
-            self._keys[variant] = self._replayer.add(program)
+            self._keys[variant] = self._replayer.add(_program(variant))
         for reference in self._references if thoroughly else self._racing:
             objection, microseconds = reference.check(self._keys[variant], self._tolerance)
             if objection:
@@ -99,7 +98,7 @@ class Bench:
             return [self._racing[0].microseconds / self._first_times[v] for v in variants]
         keys = [self._original, *(self._keys[variant] for variant in variants)]
         try:
-            original, *others = self._time(keys, self._racing, max(rounds, 1))
+            original, *others = self._time([keys], self._racing, max(rounds, 1))
         except ReplayError as error:
             if len(variants) == 1:
                 return [f"it failed: {error}"]
@@ -107,16 +106,22 @@ class Bench:
         return [statistics.ratio(original, timings) for timings in others]
 
     def confirm(self, variants: Sequence[Variant], seconds: float) -> list[Measurement]:
-        """Fresh timings, since those that picked the winners flatter them."""
+        """Fresh timings of fresh copies, since those that picked the winners flatter them.
+
+        Where a large kernel's code happens to lie can move its time by several per cent, so each
+        is loaded several times over. Nothing else can be verified or timed after this.
+        """
         if not variants:
             return []
-        keys = [self._original, self._control, *(self._keys[variant] for variant in variants)]
+        programs = [self._original_program, self._original_program, *map(_program, variants)]
+        self._replayer.forget_programs()
+        copies = [[self._replayer.add(program) for program in programs] for _ in range(_COPIES)]
         references = self._references
-        if self._rounds(seconds, len(keys), references) < _FEWEST_ROUNDS:
+        if self._rounds(seconds, len(programs), references) < _FEWEST_ROUNDS:
             references = references[:2]
-        rounds = self._rounds(seconds, len(keys), references)
+        rounds = self._rounds(seconds, len(programs), references)
         original, control, *others = self._time(
-            keys, references, min(max(rounds, _FEWEST_ROUNDS), _MOST_ROUNDS)
+            copies, references, min(max(rounds, _FEWEST_ROUNDS), _MOST_ROUNDS)
         )
         microseconds = float(np.median(original, axis=-1).mean())
         return [
@@ -145,17 +150,28 @@ class Bench:
         each = sum(reference.microseconds + _OVERHEAD_MICROSECONDS for reference in references)
         return int(seconds * 1e6 / (2 * programs * each))
 
-    def _time(self, keys: list[int], references: Sequence[Reference], rounds: int) -> Timings:
-        """The weighted mean launch as [key, cache, round], with the keys shuffled in each round."""
+    def _time(
+        self, copies: list[list[int]], references: Sequence[Reference], rounds: int
+    ) -> Timings:
+        """The weighted mean launch as [program, cache, round].
+
+        Each round takes the next copy of the programs' keys, and shuffles it.
+        """
         weights = launch_weights(self._kernel, [reference.sample for reference in references])
-        timings = np.zeros((len(keys), 2, rounds))
+        count = len(copies[0])
+        timings = np.zeros((count, 2, rounds))
         for reference, weight in zip(references, weights, strict=True):
             sample, patience = reference.sample, reference.patience * 2
             if reference.microseconds < _LONG_LAUNCH_MICROSECONDS:
-                self._replayer.time(keys, sample, patience, cold=False)
+                for keys in copies[:rounds]:
+                    self._replayer.time(keys, sample, patience, cold=False)
             for cache, turn in np.ndindex(2, rounds):
-                order = self._order.sample(range(len(keys)), len(keys))
-                shuffled = [keys[index] for index in order]
+                order = self._order.sample(range(count), count)
+                shuffled = [copies[turn % len(copies)][index] for index in order]
                 times = self._replayer.time(shuffled, sample, patience, cold=bool(cache))
                 timings[order, cache, turn] += weight * np.array(times)
         return timings
+
+
+def _program(variant: Variant) -> Program:
+    return Program(name=variant.name, image=variant.cubin, carve_out=variant.plan.carve_out)

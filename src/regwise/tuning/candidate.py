@@ -6,6 +6,7 @@ from pathlib import Path
 
 from regwise.binary.cubin import Cubin
 from regwise.build.variants import Builder, Variant
+from regwise.hardware.occupancy import largest_block
 from regwise.inputs.recorded_code import recorded_kernel
 from regwise.model.errors import RegwiseError
 from regwise.model.kernel import Kernel
@@ -39,6 +40,8 @@ class Candidate:
     gpu_arch: str
     kernel: Kernel
     builder: Builder
+    namesakes: tuple[RecordedKernel, ...]
+    """Copies in other modules, or seen only in graphs, which the same plan may come to build."""
 
     @functools.cached_property
     def original(self) -> Variant:
@@ -49,11 +52,16 @@ class Candidate:
 
     def space(self) -> Space:
         snapshots = [sample.snapshot for sample in self.recorded.samples]
+        own = self.original.resources
+        largest = (
+            own.required_threads or own.max_threads or largest_block(self.gpu_arch, own.registers)
+        )
+        others = [use.shape for kernel in self.namesakes for use in kernel.uses]
         return Space(
             self.builder,
             self.gpu_arch,
-            self.original.resources,
-            [use.shape for use in self.recorded.uses],
+            own,
+            [use.shape for use in self.recorded.uses] + [s for s in others if s.threads <= largest],
             sets_carve_out=any(s.carve_out is not None or s.cache_preference for s in snapshots),
         )
 
@@ -73,10 +81,13 @@ def prepare(recording: Recording, recorded: RecordedKernel) -> Candidate:
     except RegwiseError as error:
         raise NotTunableError(str(error)) from None
     if not reason and not recorded.samples:
-        reason = "; ".join(recorded.obstacles) or "no launch of it was snapshotted"
+        reason = "; ".join(recorded.obstacles) or "it has no snapshot; record again with -k for it"
     if reason:
         raise NotTunableError(reason)
-    return Candidate(recording.folder, recorded, recorded.code, recorded.arch, kernel, builder)
+    namesakes = tuple(k for k in recording.kernels if k.name == recorded.name and k is not recorded)
+    return Candidate(
+        recording.folder, recorded, recorded.code, recorded.arch, kernel, builder, namesakes
+    )
 
 
 def _unsupported_use(module: Module) -> str | None:

@@ -15,8 +15,7 @@ from regwise.ptx.fingerprint import stable_name
 from regwise.storage.plans import read_plans
 from regwise.toolchain.demangle import short_name
 from regwise.tuning.candidate import NotTunableError, prepare
-
-SHARE_THAT_MATTERS = 0.02
+from regwise.tuning.sampling import kernels_that_matter
 
 
 def record(
@@ -30,9 +29,9 @@ def record(
 ) -> Profile:
     """Run `command` unchanged, and record its kernels into the folder `output`.
 
-    `kernel` is a glob that chooses which to snapshot; without it, those with 2% of the GPU time
-    are kept. `size_limit` is in GiB. Kernels that have a plan in `plan`, if that file exists, are
-    compared with the run that was tuned. `quiet` sends the program's output to standard error.
+    `kernel` is a glob that chooses which to snapshot; without it, those that take most of the GPU
+    time are kept. `size_limit` is in GiB. Kernels that have a plan in `plan`, if that file exists,
+    are compared with the run that was tuned. `quiet` sends the program's output to standard error.
     """
     if not 0 <= size_limit < 2**30:
         raise RegwiseError(f"the size limit cannot be {size_limit} GiB", help="give 0 or more")
@@ -40,7 +39,11 @@ def record(
     words, folder = [os.fspath(word) for word in command], Path(output)
     run_recorded(words, folder, size_limit=int(size_limit * 2**30), kernel=kernel, quiet=quiet)
     recording = open_recording(folder)
-    reasons = [_reason(recording, recorded, kernel) for recorded in recording.kernels]
+    mattering = len(kernels_that_matter(recording))
+    reasons = [
+        _reason(recording, recorded, kernel, rank < mattering)
+        for rank, recorded in enumerate(recording.kernels)
+    ]
     kept = [k for k, reason in zip(recording.kernels, reasons, strict=True) if reason is None]
     keep_only(recording, (sample for recorded in kept for sample in recorded.samples))
     return Profile(
@@ -67,11 +70,6 @@ def record(
     )
 
 
-def matters(recording: Recording, recorded: RecordedKernel) -> bool:
-    """A program that was killed at once may have left snapshots, but no times."""
-    return not recording.nanoseconds or recording.share(recorded) >= SHARE_THAT_MATTERS
-
-
 def outcome(recorded: RecordedKernel, plans: Sequence[TunedKernel]) -> Outcome | None:
     name = stable_name(recorded.name)
     tuned = next((t for t in plans if t.name == name and t.gpu == recorded.gpu), None)
@@ -85,11 +83,13 @@ def outcome(recorded: RecordedKernel, plans: Sequence[TunedKernel]) -> Outcome |
     )
 
 
-def _reason(recording: Recording, recorded: RecordedKernel, pattern: str | None) -> str | None:
+def _reason(
+    recording: Recording, recorded: RecordedKernel, pattern: str | None, matters: bool
+) -> str | None:
     if pattern and not matches(pattern, recorded.name):
         return "it does not match -k"
-    if not pattern and not matters(recording, recorded):
-        return f"it has under {SHARE_THAT_MATTERS:.0%} of the GPU time; name it with -k"
+    if not pattern and not matters:
+        return "it has too little of the GPU time; name it with -k"
     try:
         prepare(recording, recorded)
     except NotTunableError as error:

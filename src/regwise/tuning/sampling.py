@@ -1,11 +1,28 @@
-"""How many of the program's launches each snapshot stands for."""
+"""Which kernels stand for a program, and how many of a kernel's launches each snapshot does."""
 
 import itertools
 import math
 from collections import defaultdict
 from collections.abc import Sequence
 
-from regwise.model.recording import RecordedKernel, Sample, Shape
+from regwise.model.recording import RecordedKernel, Recording, Sample, Shape
+
+_SHARE_ALWAYS, _SHARE_NEVER, _COVERAGE = 0.02, 0.005, 0.9
+
+
+def kernels_that_matter(recording: Recording) -> list[RecordedKernel]:
+    """Those with 2% of the GPU time; then, down to 0.5%, as many as it takes to cover 90%."""
+    chosen, covered = [], 0.0
+    for kernel in recording.kernels:
+        share = recording.share(kernel)
+        # A program that was killed at once may have left snapshots, but no times.
+        if recording.nanoseconds and share < (
+            _SHARE_NEVER if covered < _COVERAGE else _SHARE_ALWAYS
+        ):
+            break
+        chosen.append(kernel)
+        covered += share
+    return chosen
 
 
 def launch_weights(kernel: RecordedKernel, samples: Sequence[Sample]) -> list[float]:

@@ -24,7 +24,8 @@ from regwise.toolchain.demangle import short_name
 from regwise.toolchain.tools import find_tool
 from regwise.tuning.checkpoint import Checkpoint
 from regwise.tuning.kernel import KernelTuner, Result
-from regwise.tuning.record import SHARE_THAT_MATTERS, matters, record
+from regwise.tuning.record import record
+from regwise.tuning.sampling import kernels_that_matter
 
 
 def tune(
@@ -129,7 +130,7 @@ def _choose(recording: Recording, pattern: str | None) -> list[RecordedKernel]:
             help="check that it runs on the GPU by itself",
         )
     if pattern is None:
-        return [kernel for kernel in recording.kernels if matters(recording, kernel)]
+        return kernels_that_matter(recording)
     names = select(pattern, [kernel.name for kernel in recording.kernels], "the recording")
     return [kernel for kernel in recording.kernels if kernel.name in names]
 
@@ -177,8 +178,5 @@ def _notes(
         notes.append(f"shares of time are those of the recording's {others.pop()}")
     if pattern is None and (left := len(recording.kernels) - len(chosen)):
         share = 1 - sum(map(recording.share, chosen))
-        notes.append(
-            f"left alone: {left} with under {SHARE_THAT_MATTERS:.0%} of the GPU time each, "
-            f"{share:.0%} together"
-        )
+        notes.append(f"left alone: {left} with {share:.0%} of the GPU time; -k tunes any kernel")
     return notes

@@ -2,7 +2,7 @@
 // snapshot.
 //
 // Whether a kernel matters is not known before it has run, so its first launch is always chosen.
-// Later ones are, at widening intervals (2, 6, 22, 86, ...), while it holds 1% of the GPU time.
+// Later ones are, at widening intervals (2, 6, 22, 86, ...), while it holds 0.5% of the GPU time.
 // Those intervals are counted apart for each block shape and each doubling of the grid.
 #pragma once
 
@@ -125,7 +125,7 @@ class Ledger {
 
  private:
   static constexpr unsigned kSamples = 8;
-  static constexpr double kShareThatMatters = 0.01;
+  static constexpr double kShareThatMatters = 0.005;
 
   static Word threads(const Shape& shape) { return volume(shape.grid) * volume(shape.block); }
 
