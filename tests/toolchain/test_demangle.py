@@ -37,3 +37,9 @@ from regwise.toolchain.demangle import demangle, short_name
 def test_names(name, readable, short):
     assert demangle(name) == readable
     assert short_name(name) == short
+
+
+def test_a_symbol_too_long_for_the_runtime_is_still_read():
+    names = [f"Argument{number}" for number in range(100, 200)]
+    symbol = "_Z1kIJ" + "".join(f"{len(name)}{name}" for name in names) + "EEvv"
+    assert short_name(symbol) == f"k<{', '.join(names)}>"

@@ -78,6 +78,8 @@ def _label(first: Name, texts: Sequence[str]) -> str:
 
 def _describe(value: Value) -> str:
     """What can be said of a value that has no name."""
+    if value.is_in_library:
+        return "values inside CUDA's own routines, such as division"
     if value.is_constant:
         return "constants and parameters"
     if value.is_argument:

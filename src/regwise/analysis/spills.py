@@ -18,7 +18,6 @@ from regwise.sass.program import Step
 _PASSES = 8
 _LIKELY_SHARE = 0.05
 _POSSIBLE_SHARE = 0.01
-_LIBRARY_PREFIXES = ("__cuda_", "__internal_")
 
 
 class SpillWeights:
@@ -85,7 +84,7 @@ class SpillWeights:
 
 
 def _by_depth(steps: Iterable[Step]) -> Counter[int]:
-    own = (step for step in steps if not step.body.function.name.startswith(_LIBRARY_PREFIXES))
+    own = (step for step in steps if not step.body.function.is_library_routine)
     return Counter(step.loop_depth for step in own)
 
 

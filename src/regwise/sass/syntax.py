@@ -36,3 +36,8 @@ class Function(NamedTuple):
     @property
     def name(self) -> str:
         return self.symbol.split("$", 2)[-1] if self.symbol != self.section else self.symbol
+
+    @property
+    def is_library_routine(self) -> bool:
+        """One of ptxas's own, such as division's slow path, or of libdevice's."""
+        return self.name.startswith(("__cuda_", "__internal_"))

@@ -3,10 +3,12 @@
 import ctypes
 import functools
 import re
+import shutil
 from collections.abc import Callable, Iterator
+from pathlib import Path
 
 from regwise.model.errors import RegwiseError
-from regwise.toolchain.tools import INSTALL_CXX
+from regwise.toolchain.tools import INSTALL_CXX, run_tool
 
 # With -rdc, nvcc makes a static function's name unique by a prefix: a length, then that much text.
 _STATIC_PREFIX = re.compile(r"__nv_static_(\d+)_")
@@ -14,6 +16,8 @@ _MODULE_NAMESPACE = re.compile(r"\b_INTERNAL_\w+::")
 _ANONYMOUS = "(anonymous namespace)::"
 # The spaces and angle brackets in an operator's name separate nothing.
 _OPERATOR = re.compile(r"\boperator(<=>|<<?=? ?|>>?=?|->|( \w+)+)")
+_RUNTIME_LIMIT = 1024
+"""The runtime refuses longer symbols, and those of CUTLASS are."""
 _OPENING_OF = {")": "(", ">": "<", "]": "[", "}": "{"}
 
 
@@ -25,6 +29,8 @@ def demangle(name: str) -> str:
         symbol = name[prefix.end() + int(prefix[1]) + 1 :]
     # The demangler also reads bare types, and would turn a C kernel named `f` into `float`.
     readable = _demangler()(symbol) if symbol.startswith("_Z") else None
+    if readable is None and symbol.startswith("_Z") and len(symbol) > _RUNTIME_LIMIT:
+        readable = _demangle_long(symbol)
     return _MODULE_NAMESPACE.sub("", readable) if readable else name
 
 
@@ -53,6 +59,14 @@ def _outermost(text: str) -> Iterator[tuple[int, str]]:
             awaited.pop()
         if not awaited:
             yield position, character
+
+
+def _demangle_long(symbol: str) -> str | None:
+    """binutils comes with the host compiler."""
+    program = shutil.which("c++filt")
+    if program is None or len(symbol) > 64 * _RUNTIME_LIMIT:
+        return None
+    return run_tool(Path(program), ["--no-recurse-limit", symbol]).stdout.strip() or None
 
 
 @functools.cache

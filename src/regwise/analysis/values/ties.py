@@ -72,9 +72,10 @@ class Ties:
                 self.links[word] = link
         for word in words.all:
             # An accumulator's first zero is nothing but the accumulator.
-            only_joined = not word.readers and len(word.joins) == 1
-            if only_joined and word.joins[0] in self.links:
-                self.links.setdefault(word, self.links[word.joins[0]])
+            if word not in self.links and word.joins and not word.readers:
+                joined = (self.links.get(join) for join in islice(word.family(), _READERS_ASKED))
+                if link := next(filter(None, joined), None):
+                    self.links[word] = link
 
     def _nodes(self, index: int) -> list[Node]:
         return self._graph.at_line.get(self._lines[index], [])

@@ -84,6 +84,10 @@ class Value:
         return self.words[0].source is Source.ENTRY
 
     @property
+    def is_in_library(self) -> bool:
+        return self._steps[self.words[0].index].body.function.is_library_routine
+
+    @property
     def definitions(self) -> tuple[Step, ...]:
         """Several for a pair made in halves, and where paths join. None for an argument."""
         origins = (origin for word in self.words for origin in word.origins())
