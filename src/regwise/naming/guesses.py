@@ -8,12 +8,13 @@ the same operator and operands. With no source, the same flow is spelled out fro
 
 import re
 from collections.abc import Callable, Iterator, Sequence
-from typing import NamedTuple, Protocol
+from typing import NamedTuple
 
 from msgspec.structs import replace
 
 from regwise.model.names import Name, Relation
 from regwise.naming.dataflow import Dataflow, Write, addresses, inline_chain, is_depot, symbol_of
+from regwise.naming.evidence import FunctionEvidence
 from regwise.naming.sources import Sources, is_toolkit_header
 from regwise.naming.terms import CALL, MEMORY, STEP, Line, Term, identifiers
 from regwise.naming.wording import make_name, operand_text, without_numbers
@@ -32,19 +33,6 @@ _COPY_LIMIT = 16
 _INDEX_LIMIT = 32
 
 
-class Known(Protocol):
-    """What the debug twin has shown of one function."""
-
-    def name(self, write: Write) -> Name | None: ...
-
-    def is_temporary(self, write: Write) -> bool:
-        """Whether it was shown that no variable holds the value."""
-
-    def parameter(self, index: int, offset: int | None) -> Name | None: ...
-
-    def depot_variable(self, offset: int) -> str | None: ...
-
-
 class _Place(NamedTuple):
     sites: tuple[tuple[int, int], ...]  # file and line: the call sites, and then the place
     location: Location
@@ -52,7 +40,7 @@ class _Place(NamedTuple):
 
 
 class Guesses:
-    def __init__(self, flow: Dataflow, sources: Sources, known: Known) -> None:
+    def __init__(self, flow: Dataflow, sources: Sources, known: FunctionEvidence) -> None:
         self._flow = flow
         self._sources = sources
         self._known = known
@@ -66,9 +54,14 @@ class Guesses:
         name = self._address(write) or self._loaded(original) or self._computed(original)
         return name or self._derived(original)
 
+    def variable(self, write: Write) -> Name | None:
+        name = self._plain(write) or self._loaded(self._original(write))
+        return name if name and name.kind == "variable" else None
+
     def parameter(self, index: int, offset: int | None = None) -> Name:
-        if name := self._known.parameter(index, offset):
-            return name
+        if self._known.parameters and self._known.parameters[index].name.text:
+            known = self._known.parameters[index]
+            return known.name if offset is None else known.at(offset)
         function = self._flow.function
         start = next((s for s in function.statements if isinstance(s, Location) and s.line), None)
         outermost = inline_chain(start)[0] if start else None
@@ -107,7 +100,7 @@ class Guesses:
         if key not in self._plain_names:
             copies = list(self._copies(write))
             rules: Sequence[Callable[[Write], Name | None]] = (
-                self._known.name,
+                self._matched,
                 self._passed,
                 self._assigned,
                 self._merged,
@@ -127,6 +120,13 @@ class Guesses:
     def _original(self, write: Write) -> Write:
         return list(self._copies(write))[-1]
 
+    def _matched(self, write: Write) -> Name | None:
+        return self._known.names.get((write.register.name, write.instruction.line))
+
+    def _is_temporary(self, write: Write) -> bool:
+        """Whether the twin has shown that no variable holds the value."""
+        return (write.register.name, write.instruction.line) in self._known.temporaries
+
     def _passed(self, write: Write) -> Name | None:
         instruction = write.instruction
         for address in addresses(instruction) if instruction.opcode == "ld" else ():
@@ -144,7 +144,7 @@ class Guesses:
         readers = self._flow.readers.get(write.register, [])
         # A constant or a copy takes whatever line came before it.
         is_move = instruction.opcode in ("mov", "cvta") or self._flow.copied(write)
-        if is_move or self._known.is_temporary(write):
+        if is_move or self._is_temporary(write):
             return None
         for place in self._places(instruction):
             nearby = [r for r in readers if _is_at(r, place) and r.line > instruction.line]
@@ -174,8 +174,8 @@ class Guesses:
         writes = self._flow.writes[write.register]
         others = [other for other in writes[-_COPY_LIMIT:] if other is not write]
         copies = [copy for other in others for copy in self._copies(other)]
-        names = (rule(copy) for rule in (self._known.name, self._assigned) for copy in copies)
-        found = None if self._known.is_temporary(write) else next(filter(None, names), None)
+        names = (rule(copy) for rule in (self._matched, self._assigned) for copy in copies)
+        found = None if self._is_temporary(write) else next(filter(None, names), None)
         return _as_guess(found, False)
 
     def _literal(self, write: Write) -> Name | None:
@@ -199,7 +199,7 @@ class Guesses:
             base = self._bases(self._flow.pointer_chain(write)[1:]) if is_pointer else []
             return self._located(f"{base[0]} + …", original.location) if base else None
         term = None if is_pointer else self._term(self._original(write))
-        if term and term.target and not self._known.is_temporary(write):
+        if term and term.target and not self._is_temporary(write):
             return None
         text = self._reference(access, write)
         relation: Relation = "address of" if is_pointer else "index of"
@@ -247,7 +247,7 @@ class Guesses:
     def _target(self, term: Term, write: Write) -> Name | None:
         readers = self._flow.readers.get(write.register, [])
         is_stored = any(reader.opcode == "st" for reader in readers) and "[" in (term.target or "")
-        if term.target is None or is_stored or self._known.is_temporary(write):
+        if term.target is None or is_stored or self._is_temporary(write):
             return None
         return self._located(term.target, self._location(write.instruction), is_variable=True)
 
@@ -326,7 +326,7 @@ class Guesses:
         """The names of the pointers that an address is made from, nearest first."""
         offset = self._flow.depot_offset(chain)
         if offset is not None:
-            return list(filter(None, [self._known.depot_variable(offset)]))
+            return [self._known.depot[offset].name.text] if offset in self._known.depot else []
         names = [name for name in map(self._plain, chain) if name]
         if chain and not names and (place := self._place(chain[-1].instruction)):
             loads = {t.text for t in _references(place.line, chain[-1].instruction)}

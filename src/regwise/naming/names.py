@@ -1,55 +1,132 @@
-"""The names of one kernel's values."""
+"""The names of one kernel's values: proven by the debug twin where it can, and else guessed."""
 
-from functools import cache
+from bisect import bisect_right
+from collections.abc import Iterator
+from functools import cache, cached_property
 
+from regwise.model.errors import RegwiseError
 from regwise.model.kernel import Kernel
-from regwise.model.names import Name, SourceVariable
-from regwise.naming.dataflow import Dataflow, Write
+from regwise.model.names import Definition, Name, SourceVariable
+from regwise.naming.dataflow import Dataflow
+from regwise.naming.evidence import Evidence, FunctionEvidence, gather_evidence
 from regwise.naming.guesses import Guesses
 from regwise.naming.sources import Sources
 from regwise.naming.twin import Twin, start_twin
+from regwise.ptx.calls import CallGraph
 from regwise.ptx.syntax import Module
+from regwise.ptx.types import type_bits
 
 __all__ = ["Names", "Twin", "name_values", "start_twin"]
 
 
-class _Nothing:
-    def name(self, write: Write) -> Name | None:
-        return None
-
-    def is_temporary(self, write: Write) -> bool:
-        return False
-
-    def parameter(self, index: int, offset: int | None) -> Name | None:
-        return None
-
-    def depot_variable(self, offset: int) -> str | None:
-        return None
-
-
 class Names:
-    def __init__(self, kernel: Kernel, module: Module) -> None:
-        self.variables: tuple[SourceVariable, ...] = ()
+    """`function` is always the symbol of a PTX function: the kernel, or one that it calls."""
+
+    def __init__(self, kernel: Kernel, module: Module, twin: Twin | None) -> None:
         self.notes: tuple[str, ...] = ()
-        sources = Sources(module, kernel.source.parent if kernel.source else None)
-        self._flow = cache(lambda name: Dataflow(module.function(name)))
-        self._guesses = cache(lambda name: Guesses(self._flow(name), sources, _Nothing()))
+        self._kernel = kernel.name
+        self._functions = {function.name: function for function in module.functions}
+        self._module = module
+        self._sources = Sources(module, kernel.source.parent if kernel.source else None)
+        self._flow = cache(lambda function: Dataflow(self._functions[function]))
+        self._guesses = cache(self._make_guesses)
+        self._evidence: Evidence | None = None
+        try:
+            if twin and kernel.ptx:
+                self._evidence = gather_evidence(
+                    kernel.name, kernel.ptx, module, twin.ptx(), self._flow
+                )
+        except RegwiseError as error:
+            self.notes = (f"names are guesses, for want of a debug (-G) twin: {_reason(error)}",)
 
     def of(self, function: str, register: str, ptx_line: int) -> Name | None:
+        """The value that the instruction at `ptx_line` writes to `register`."""
+        if function not in self._functions:
+            return None
         write = self._flow(function).write_at(register, ptx_line)
         return self._guesses(function).name(write) if write else None
 
     def in_depot(self, function: str, offset: int) -> Name | None:
-        starts = [start for start in self._flow(function).depot_objects if start <= offset]
-        return self._guesses(function).depot_object(starts[-1]) if starts else None
+        """The member or element at an offset in `__local_depot`, or else the whole variable."""
+        starts = list(self._flow(function).depot_objects) if function in self._functions else []
+        if not starts or offset < 0:
+            return None
+        start = starts[bisect_right(starts, offset) - 1]
+        known = self._known(function).depot.get(start)
+        return known.at(offset - start) if known else self._guesses(function).depot_object(start)
 
     def depot_variables(self, function: str) -> tuple[SourceVariable, ...]:
-        return ()
+        """The objects in a function's `__local_depot` that have a name, by offset."""
+        return tuple(self._depot_variables(function)) if function in self._functions else ()
 
     def parameter(self, function: str, index: int) -> str | None:
-        name = self._guesses(function).parameter(index)
-        return name.text if name.kind == "variable" else None
+        name = self._guesses(function).parameter(index) if function in self._functions else None
+        return name.text if name and name.kind == "variable" else None
+
+    @cached_property
+    def variables(self) -> tuple[SourceVariable, ...]:
+        """Every variable if there is a twin; without one, those that values are guessed to be."""
+        needed = CallGraph(self._module).needed_by(self._kernel)
+        functions = [name for name in needed if name in self._functions]
+        local = [variable for name in functions for variable in self._depot_variables(name)]
+        if self._evidence is None:
+            return (*self._guessed_variables(functions), *local)
+        guessed = {(v.name, v.file): v for v in local if not v.certain}
+        placed = {variable.depot for variable in self._evidence.variables}
+        return (
+            *(v for v in self._evidence.variables if v.space or (v.name, v.file) not in guessed),
+            *(variable for variable in guessed.values() if variable.depot not in placed),
+        )
+
+    def _known(self, function: str) -> FunctionEvidence:
+        return (self._evidence or Evidence()).functions.get(function) or FunctionEvidence()
+
+    def _make_guesses(self, function: str) -> Guesses:
+        return Guesses(self._flow(function), self._sources, self._known(function))
+
+    def _depot_variables(self, function: str) -> Iterator[SourceVariable]:
+        for start, room in self._flow(function).depot_objects.items():
+            known = self._known(function).depot.get(start)
+            if name := known.name if known else self._guesses(function).depot_object(start):
+                yield SourceVariable(
+                    name=name.text,
+                    function=name.function,
+                    file=name.file,
+                    line=name.line,
+                    size_bytes=known.size if known else room,
+                    space="local",
+                    certain=name.certain,
+                    depot=(function, start),
+                )
+
+    def _guessed_variables(self, functions: list[str]) -> Iterator[SourceVariable]:
+        found: dict[tuple[str, str | None], tuple[Name, int, list[Definition]]] = {}
+        for function in functions:
+            for register, writes in self._flow(function).writes.items():
+                for write in writes if register.type != "pred" else ():
+                    name = self._guesses(function).variable(write)
+                    if name:
+                        size = (type_bits(register.type) or 0) // 8
+                        entry = found.setdefault((name.text, name.function), (name, size, []))
+                        entry[2].append(Definition(function, register.name, write.instruction.line))
+        for name, size, definitions in found.values():
+            yield SourceVariable(
+                name=name.text,
+                function=name.function,
+                file=name.file,
+                line=name.line,
+                size_bytes=size or None,
+                space="register",
+                certain=False,
+                definitions=tuple(definitions),
+            )
 
 
 def name_values(kernel: Kernel, module: Module, twin: Twin | None = None) -> Names:
-    return Names(kernel, module)
+    """`module` is `kernel.ptx`, parsed. This waits for `twin`, within its time limit."""
+    return Names(kernel, module, twin)
+
+
+def _reason(error: RegwiseError) -> str:
+    complaints = [line for line in (error.detail or "").splitlines() if "error" in line]
+    return f"{error.message} ({complaints[0].strip()})" if complaints else error.message

@@ -38,10 +38,10 @@ class PythonSource:
                 line.assignments.append(Assignment(target, ast.unparse(value), operator))
             # The `a + b` that stands for `a += b` is no part of the statement's tree.
             root = value if value and isinstance(statement, ast.AugAssign) else statement
-            for node in ast.walk(root):
+            for node in (node for node in ast.walk(root) if isinstance(node, ast.expr)):
                 operator, operands = _operation(node)
-                if operator and isinstance(node, ast.expr):
-                    columns = _columns(node, number)
+                if operator:
+                    columns = (node.col_offset + 1,) if node.lineno == number else ()
                     assigned = target if node is value else None
                     is_stored = _is_stored(node)
                     term = Term(operator, _text(node), operands, columns, assigned, is_stored)
@@ -92,10 +92,6 @@ def _operation(node: ast.AST) -> tuple[str, tuple[str, ...]]:
         case ast.Call(function):
             return CALL, (ast.unparse(function),)
     return "", ()
-
-
-def _columns(node: ast.expr, line: int) -> tuple[int, ...]:
-    return (node.col_offset + 1,) if node.lineno == line else ()
 
 
 def _text(node: ast.expr) -> str:

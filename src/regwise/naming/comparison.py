@@ -1,0 +1,76 @@
+"""From the two builds of a kernel to `Evidence`."""
+
+from collections.abc import Callable, Sequence
+from functools import lru_cache
+from itertools import islice
+
+from regwise.model.names import Name
+from regwise.naming.dataflow import Dataflow
+from regwise.naming.depots import find_occupants
+from regwise.naming.evidence import Aggregate, Evidence, FunctionEvidence
+from regwise.naming.matching import Match, Matcher
+from regwise.naming.runs import Runs
+from regwise.naming.scopes import DebugInfo, DebugVariable
+from regwise.naming.variables import MOST_LEAVES, Census
+from regwise.naming.wording import make_name
+from regwise.ptx.parser import parse
+from regwise.ptx.syntax import Module
+
+_MOST_CANDIDATES = 8
+
+
+def compare(
+    kernel: str, module: Module, twin_ptx: str, flow: Callable[[str], Dataflow]
+) -> Evidence:
+    twin, info = _read_twin(twin_ptx)
+    runs = Runs(kernel, module, twin, info, flow)
+    matcher, occupants = Matcher(runs), find_occupants(runs)
+    functions = {function.name: FunctionEvidence() for function in runs.functions}
+    for function in runs.functions:
+        described = runs.described(function.name)
+        # The optimiser may have dropped a callee's parameters, or DWARF a nameless one.
+        if described and len(described.parameters) == len(function.params):
+            functions[function.name].parameters = [
+                _aggregate(p, True) for p in described.parameters
+            ]
+    for definition, match in matcher.matches.items():
+        functions[definition.function].names[definition.register, definition.ptx_line] = _matched(
+            match
+        )
+    for definition in matcher.temporaries:
+        functions[definition.function].temporaries.add((definition.register, definition.ptx_line))
+    for (symbol, offset), occupant in occupants.items():
+        functions[symbol].depot[offset] = _aggregate(*occupant)
+    return Evidence(functions, Census(runs, matcher, occupants).variables(module, twin))
+
+
+@lru_cache(maxsize=1)
+def _read_twin(ptx: str) -> tuple[Module, DebugInfo]:
+    """Once for all the kernels of a file."""
+    module = parse(ptx, "the debug twin")
+    return module, DebugInfo(module)
+
+
+def _matched(match: Match) -> Name:
+    texts = [holder.text for holder in match.holders[:_MOST_CANDIDATES]]
+    return _name(match.holders[0].variable, texts, match.certain)
+
+
+def _aggregate(variable: DebugVariable, certain: bool) -> Aggregate:
+    leaves = islice(variable.layout.leaves(), MOST_LEAVES)
+    name = _name(variable, [variable.name], certain)
+    return Aggregate(
+        name, variable.layout.size, [(leaf.path, leaf.offset, leaf.size) for leaf in leaves]
+    )
+
+
+def _name(variable: DebugVariable, texts: Sequence[str], certain: bool) -> Name:
+    return make_name(
+        texts[0],
+        "variable",
+        certain=certain,
+        candidates=texts,
+        function=variable.scope.function,
+        file=variable.file,
+        line=variable.line,
+    )

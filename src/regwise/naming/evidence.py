@@ -1,0 +1,66 @@
+"""All that the debug twin shows of one kernel, as plain data that is kept on disk."""
+
+from collections.abc import Callable
+from functools import cache
+from pathlib import Path
+
+import msgspec
+from msgspec import Struct
+
+from regwise.model.names import Name, SourceVariable
+from regwise.naming.dataflow import Dataflow
+from regwise.naming.wording import make_name
+from regwise.ptx.syntax import Module
+from regwise.storage.cache import cache_key, cached, file_stamp
+
+
+class Aggregate(Struct, frozen=True):
+    """A variable in memory, or a parameter."""
+
+    name: Name
+    size: int
+    leaves: list[tuple[str, int, int]]  # path, offset and size; only the first of a large array
+
+    def at(self, offset: int) -> Name:
+        path = next((path for path, start, size in self.leaves if 0 <= offset - start < size), "")
+        name = self.name
+        return make_name(
+            name.text + path,
+            "variable",
+            certain=name.certain,
+            function=name.function,
+            file=name.file,
+            line=name.line,
+        )
+
+
+class FunctionEvidence(Struct):
+    names: dict[tuple[str, int], Name] = {}  # by register and line
+    temporaries: set[tuple[str, int]] = set()
+    parameters: list[Aggregate] = []
+    depot: dict[int, Aggregate] = {}
+
+
+class Evidence(Struct):
+    functions: dict[str, FunctionEvidence] = {}
+    variables: list[SourceVariable] = []
+
+
+def gather_evidence(
+    kernel: str, ptx: str, module: Module, twin_ptx: str, flow: Callable[[str], Dataflow]
+) -> Evidence:
+    def make() -> bytes:
+        from regwise.naming.comparison import compare
+
+        return msgspec.msgpack.encode(compare(kernel, module, twin_ptx, flow))
+
+    key = cache_key(kernel, ptx, twin_ptx, _method_stamp())
+    return msgspec.msgpack.decode(cached("names", key, make), type=Evidence)
+
+
+@cache
+def _method_stamp() -> str:
+    """Changes with the code that gathers evidence."""
+    package = Path(__file__).parents[1]
+    files = [*package.glob("naming/*.py"), *package.glob("interpreter/*.py")]
+    return " ".join(map(file_stamp, sorted(files)))

@@ -1,0 +1,132 @@
+"""A machine that reaches more of a kernel than its inputs would lead it to.
+
+At a branch it makes a side trip: it runs the side not taken, up to where the sides meet, and then
+takes back all that the trip did. Both builds are in the same state at the same branch of the
+source, so their trips compute the same values. That gets past guards, into both arms of an `if`,
+and to the values that the real build computes before it knows that they are needed.
+
+A loop that has shown nothing new for too long is left at its next exit. Values after such a cut,
+like those of a trip, may have no counterpart in the other build; they are not `faithful`.
+"""
+
+from collections import Counter
+from contextlib import suppress
+from typing import NamedTuple
+
+from regwise.flow.dominators import immediate_dominators
+from regwise.flow.graph import predecessors
+from regwise.flow.loops import loop_depths
+from regwise.interpreter.inputs import Inputs
+from regwise.interpreter.machine import Frame, LimitError, Machine, Routine, ThreadExitError
+from regwise.ptx.syntax import Module
+
+_DEEPEST_TRIP = 12
+_ON_COURSE, _ON_TRIP = 1, 2
+
+
+class _Map(NamedTuple):
+    meeting: list[int]  # by block, where its sides join again
+    depths: list[int]  # of loops
+
+
+class Explorer(Machine):
+    trips_per_side = 1
+
+    def __init__(self, module: Module) -> None:
+        super().__init__(module, fuses=False)
+        self.trip_depth = 0
+        self.was_cut = False
+        self._maps: dict[Routine, _Map] = {}
+        self._seen: dict[Routine, bytearray] = {}
+        self._trips: Counter[tuple[Routine, int]] = Counter()
+        self._patience = self._give_up_at = self._trip_steps = 0
+
+    @property
+    def faithful(self) -> bool:
+        return not (self.trip_depth or self.was_cut)
+
+    def explore(self, kernel: str, inputs: Inputs, patience: int) -> None:
+        """`patience` is in instructions. A run takes at most six times as many."""
+        self.reset(inputs)
+        self.was_cut = False
+        self._seen.clear()
+        self._trips.clear()
+        self._patience, self._give_up_at, self._trip_steps = patience, patience, 0
+        self.step_limit = 6 * patience
+        try:
+            self.run(kernel)
+        except LimitError:
+            self.was_cut = True
+
+    def explores(self, routine: Routine) -> bool:
+        return True
+
+    def walk(self, frame: Frame, number: int = 0, stop: int = -1) -> None:
+        routine, registers, _ = frame
+        blocks, end = routine.blocks, len(routine.blocks)
+        seen = self._seen.get(routine) or self._seen.setdefault(routine, bytearray(end + 1))
+        mark = _ON_TRIP if self.trip_depth else _ON_COURSE
+        while number != end and number != stop:
+            steps, size, targets, choose = blocks[number]
+            self.steps_run += size
+            if not seen[number] & mark:
+                seen[number] |= mark
+                self._give_up_at = max(self._give_up_at, self.steps_run + self._allowance())
+            if self.steps_run > self.step_limit:
+                raise LimitError
+            for step in steps:
+                step(registers)
+            taken = targets[choose(registers) if choose else 0]
+            number = self._branch(frame, number, taken) if choose else taken
+
+    def _allowance(self) -> int:
+        """Late in a run, each further loop gets only a short turn."""
+        return self._patience // (1 if self.steps_run < self._patience else 8)
+
+    def _branch(self, frame: Frame, number: int, taken: int) -> int:
+        routine = frame.routine
+        meeting, depths = self._maps.get(routine) or self._map(routine)
+        targets = routine.blocks[number].targets
+        if self.steps_run > self._give_up_at:
+            way_out = min(targets, key=depths.__getitem__)
+            if depths[way_out] < depths[taken]:
+                self.was_cut = self.was_cut or not self.trip_depth
+                return way_out
+        if self.trip_depth == _DEEPEST_TRIP or not self.explores(routine):
+            return taken
+        for other in targets:
+            if other in (taken, meeting[number]):
+                continue
+            repeats = (
+                not self.trip_depth
+                and depths[other] == depths[taken]
+                and self._trip_steps < self._patience // 2
+                and self._trips[routine, other] < self.trips_per_side
+            )
+            if repeats or not self._seen[routine][other]:
+                self._trips[routine, other] += 1
+                self._trip(frame, other, meeting[number])
+        return taken
+
+    def _trip(self, frame: Frame, start: int, stop: int) -> None:
+        registers, began, left = (
+            frame.registers.copy(),
+            self.steps_run,
+            self._give_up_at - self.steps_run,
+        )
+        self.trip_depth += 1
+        self._give_up_at = began + self._allowance() // 4
+        with self.memory.undone(), suppress(ThreadExitError, LimitError):
+            self.walk(frame, start, stop)
+        self.trip_depth -= 1
+        frame.registers[:] = registers
+        self._give_up_at = self.steps_run + left
+        self._trip_steps += 0 if self.trip_depth else self.steps_run - began
+
+    def _map(self, routine: Routine) -> _Map:
+        graph = [*(block.targets for block in routine.blocks), ()]
+        end = len(graph) - 1
+        turned = [[end - source for source in block] for block in reversed(predecessors(graph))]
+        meeting = [end - (block or 0) for block in reversed(immediate_dominators(turned))]
+        self._maps[routine] = _Map(meeting, loop_depths(graph))
+        return self._maps[routine]

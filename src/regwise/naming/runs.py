@@ -1,0 +1,87 @@
+"""Both builds of a kernel, run on the same made-up inputs."""
+
+from collections import defaultdict
+from collections.abc import Callable
+from functools import cache
+
+from regwise.interpreter.inputs import Inputs, Ranges
+from regwise.model.errors import RegwiseError
+from regwise.naming.dataflow import Dataflow
+from regwise.naming.scopes import DebugFunction, DebugInfo
+from regwise.naming.sources import file_paths
+from regwise.naming.traces import Holding, RealTracer, Sample, TwinTracer
+from regwise.ptx.calls import CallGraph
+from regwise.ptx.syntax import Module
+from regwise.toolchain.demangle import demangle
+
+# Counts are large enough to enter a body unrolled four times and leave a remainder, and small
+# enough to finish. The later runs tell small integers apart, and keep `exp(-e / t)` above zero.
+_RUNS = (
+    Ranges(counts=(5, 11), threads=(1, 3), blocks=(0, 0)),
+    Ranges(counts=(9, 23), threads=(2, 3), blocks=(1, 1), negative_share=0.4),
+    Ranges(counts=(33, 250), threads=(5, 31), blocks=(1, 2), floats=(0.05, 1.0)),
+    Ranges(counts=(1, 15), threads=(0, 1), blocks=(0, 1), floats=(300, 3000), negative_share=0.1),
+)
+
+
+class Runs:
+    def __init__(
+        self,
+        kernel: str,
+        real: Module,
+        twin: Module,
+        info: DebugInfo,
+        flow: Callable[[str], Dataflow],
+    ) -> None:
+        self.flow = flow
+        self.paths = file_paths(real)
+        self.info = info
+        self.symbols = CallGraph(real).needed_by(kernel)
+        self.functions = [f for f in real.functions if f.name in self.symbols]
+        # The names of static and anonymous things hold a hash, which need not be the same.
+        self._twin_symbols = {demangle(f.name): f.name for f in twin.functions}
+        twin_kernel = self.twin_symbol(kernel)
+        if twin_kernel is None or self.info.function(twin_kernel) is None:
+            raise RegwiseError("it does not describe this kernel")
+        self.twin_symbols = CallGraph(twin).needed_by(twin_kernel)
+        self.real, self.twin = RealTracer(real), TwinTracer(twin, self.info)
+        self.whole: list[bool] = []  # by run: the twin went all the way
+        self.agreed: list[bool] = []  # and the real build too, and they stored the same
+        size = sum(len(function.instructions) for function in self.functions)
+        for seed, ranges in enumerate(_RUNS):
+            self._run(kernel, twin_kernel, Inputs(seed, ranges), size)
+        self.values_of = cache(self._values_of)
+
+    def twin_symbol(self, function: str) -> str | None:
+        return self._twin_symbols.get(demangle(function))
+
+    def described(self, function: str) -> DebugFunction | None:
+        """The twin's counterpart of a function of the real build."""
+        symbol = self.twin_symbol(function)
+        return self.info.function(symbol) if symbol else None
+
+    def holders(self, sample: Sample) -> dict[int, Holding]:
+        return self.twin.held[sample.run].get(sample.value, {})
+
+    def binds(self, sample: Sample) -> bool:
+        """Whether a variable that this value belongs to must have held it."""
+        return sample.faithful and self.whole[sample.run]
+
+    def _values_of(self, run: int) -> dict[int, list[int]]:
+        """By holder."""
+        values = defaultdict(list)
+        for value, holders in self.twin.held[run].items():
+            for holder in holders:
+                values[holder].append(value)
+        return dict(values)
+
+    def _run(self, kernel: str, twin_kernel: str, inputs: Inputs, size: int) -> None:
+        """The real build goes first: its uses of a value say best what to make up for it."""
+        real, twin = self.real, self.twin
+        real.trace(kernel, inputs, 2 * size + 8_000)
+        # Unoptimised code takes many times the instructions, and its loops are all rolled.
+        to_finish = 0 if real.was_cut else 12 * real.steps_run
+        twin.trace(twin_kernel, inputs, 30 * size + 20_000 + to_finish)
+        self.whole.append(not twin.was_cut)
+        finished = not (real.was_cut or twin.was_cut)
+        self.agreed.append(finished and real.global_stores() == twin.global_stores())
