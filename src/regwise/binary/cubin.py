@@ -148,6 +148,12 @@ class Cubin:
             stack_is_unbounded=unbounded,
         )
 
+    def constant_at(self, address: int) -> str | None:
+        """The `__constant__` variable at this address of bank 3."""
+        bank = self._elf.section(".nv.constant3")
+        symbols = (s for s in self._elf.symbols if bank and s.section == bank.number)
+        return next((s.name for s in symbols if s.value <= address < s.value + s.size), None)
+
     def routines(self, name: str) -> list[Routine]:
         """The kernel's own code, then that of every function in the file that it may reach."""
         return [self._routine(symbol) for symbol in self._reach(name) if symbol.section]

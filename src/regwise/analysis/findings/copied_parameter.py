@@ -5,8 +5,7 @@ from collections.abc import Iterator
 from functools import partial
 
 from regwise.analysis.findings.context import Context
-from regwise.analysis.findings.draft import Draft, Pending, quoted
-from regwise.analysis.findings.sites import Site
+from regwise.analysis.findings.draft import Draft, Pending, quoted, traffic
 from regwise.analysis.findings.source import Declaration, Edit
 from regwise.analysis.findings.stack import StackObject, size_of
 from regwise.analysis.findings.trials import Trial
@@ -66,7 +65,7 @@ def _conclude(
         site,
         _remedies(context, held, callees, trial),
         [*filter(None, [name]), *callees],
-        [f"it is declared at {Site.of(declaration.name)}"] if declaration else [],
+        traffic(held.steps),
         held.loop_depth,
     )
 

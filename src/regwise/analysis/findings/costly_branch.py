@@ -119,7 +119,7 @@ def _of_option(
     branch = max(regions, key=lambda region: len(region.blocks)).branch
     statements = context.sites.statements(branch)
     keyword = statements[0].find(r"\b(?:if|switch)\s*\(") if statements else None
-    label = "what this guards sets the count"
+    label = "one side of this sets the count"
     if keyword:
         test = keyword._replace(start=keyword.end, end=keyword.source.closing(keyword.end - 1))
         site, names, subject = Site.of(test, label), [test.words], f"the branch on `{test.words}`"
@@ -131,7 +131,7 @@ def _of_option(
             f"parameter {symbols.index(option.address.base) + 1}" if is_parameter else "a global"
         )
         subject = f"a branch on {setting}"
-    remedy = "make the option a template parameter; for launches that do not take the branch"
+    remedy = "make the option a template parameter; then launches that skip that side need less"
     return _Suspect(regions, subject, names, site, remedy)
 
 

@@ -1,10 +1,12 @@
 """What a rule hands back, and the wording that rules share."""
 
+from collections import Counter
 from collections.abc import Callable, Iterable, Sequence
 from typing import NamedTuple
 
 from regwise.analysis.findings.sites import Site
 from regwise.model.finding import Remedy, Severity
+from regwise.sass.program import Step
 
 _NAMES_IN_A_SENTENCE = 3
 
@@ -42,6 +44,19 @@ def quoted(names: Iterable[str]) -> str:
 
 def counted(number: int, noun: str) -> str:
     return f"{number:,} {noun}{'' if number == 1 else 's'}"
+
+
+def traffic(steps: Iterable[Step]) -> list[str]:
+    """A sentence on the local loads and stores that are deepest in loops, if there are any."""
+    counts = Counter((step.loop_depth, step.instruction.opcode) for step in steps)
+    if not counts:
+        return []
+    depth, _ = max(counts)
+    kinds = (("LDL", "local load"), ("STL", "local store"))
+    parts = (
+        counted(counts[depth, opcode], noun) for opcode, noun in kinds if counts[depth, opcode]
+    )
+    return [f"the machine code has {listed(parts)} {in_loops(depth)}"]
 
 
 def in_loops(depth: int) -> str:

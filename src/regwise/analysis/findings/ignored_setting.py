@@ -13,19 +13,17 @@ from regwise.hardware.occupancy import register_steps
 from regwise.model.finding import Remedy
 from regwise.model.plan import Plan
 from regwise.ptx.syntax import Instruction
-from regwise.sass.disassembly import disassemble
 
 _SERIALISED = re.compile(
     r"mma_async instructions are serialized due to (.*?)(?: in| for)(?: the)? function '(.+?)'"
 )
 _WARP_GROUP = 128
 _AGAINST_SERIALISING = {
-    "insufficient register": "allow more registers, or use a smaller tile, so that the "
-    "accumulators of all the `wgmma` in flight fit",
     "function": "inline every call between `wgmma.fence` and `wgmma.wait_group`, and remove any "
     "`printf` or `assert` from the kernel",
     "": "leave the accumulators and operands alone from `wgmma.fence` to `wgmma.wait_group`: set "
     "them before the fence, read them after the wait, and keep both on every path",
+    "insufficient register": "use a smaller tile, so that all accumulators in flight fit",
 }
 
 
@@ -126,9 +124,7 @@ def _of_setmaxnreg(context: Context, first: Instruction, threads: int, trial: Tr
 
 
 def _keeps_setmaxnreg(built: Built) -> bool:
-    symbols = [routine.symbol for routine in built.cubin.routines(built.name)]
-    functions = disassemble(built.cubin.data, symbols)
-    return any(i.opcode == "USETMAXREG" for f in functions for i in f.instructions)
+    return any(step.instruction.opcode == "USETMAXREG" for step in built.program().steps())
 
 
 def _serialised_wgmma(context: Context) -> Iterator[Draft]:
@@ -137,12 +133,13 @@ def _serialised_wgmma(context: Context) -> Iterator[Draft]:
     causes = [c for c, f in _SERIALISED.findall(context.kernel.ptxas_log or "") if f in names]
     multiplies = [i for i in _instructions(context, "wgmma") if "mma_async" in i.modifiers]
     if causes and multiplies:
-        remedy = next(words for key, words in _AGAINST_SERIALISING.items() if key in causes[0])
+        # ptxas also blames registers for code that merely copies an accumulator.
+        remedies = [words for key, words in _AGAINST_SERIALISING.items() if key in causes[0]]
         yield Draft(
             "warning",
             "`wgmma` was serialised: each waits for the one before, and none overlaps other work",
             context.sites.of(multiplies[0], "runs alone"),
-            [Remedy(remedy)],
+            [Remedy(words) for words in remedies],
             ["wgmma"],
             [f"ptxas gives the cause as: {causes[0]}"],
             max((step.loop_depth for step in context.steps_of(multiplies)), default=0),

@@ -6,7 +6,7 @@ from functools import partial
 from typing import NamedTuple
 
 from regwise.analysis.findings.context import Context
-from regwise.analysis.findings.draft import Draft, Pending, in_loops, quoted
+from regwise.analysis.findings.draft import Draft, Pending, quoted, traffic
 from regwise.analysis.findings.limits import block_in_words
 from regwise.analysis.findings.sites import Site
 from regwise.analysis.findings.source import Declaration, Edit, Span
@@ -183,7 +183,7 @@ def _conclude(context: Context, array: _Array, tried: tuple[str, Trial] | None) 
         array.site,
         remedies or _general_remedies(context, size),
         array.names,
-        [_traffic(array, depth)] if any(held.steps for held in array.objects) else [],
+        traffic(step for held in array.objects for step in held.steps),
         depth,
     )
 
@@ -193,12 +193,6 @@ def _index_of(subscript: Span) -> str | None:
     if start is None:
         return None
     return Span(start.source, start.start + 1, start.source.closing(start.start)).words
-
-
-def _traffic(array: _Array, depth: int) -> str:
-    steps = [step for held in array.objects for step in held.steps if step.loop_depth == depth]
-    stores = sum(step.instruction.opcode == "STL" for step in steps)
-    return f"local loads and stores {in_loops(depth)}: {len(steps) - stores:,} and {stores:,}"
 
 
 def _general_remedies(context: Context, size: int) -> list[Remedy]:

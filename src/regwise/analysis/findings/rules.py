@@ -13,6 +13,7 @@ from regwise.analysis.findings import (
     library_frame,
     occupancy_step,
     recursion,
+    repeated_constant,
     spill,
     too_few_registers,
     unlinked,
@@ -49,6 +50,7 @@ RULES = {
     "costly-branch": Rule(costly_branch.find),
     "occupancy-step": Rule(occupancy_step.find),
     "wide-index": Rule(wide_index.find),
+    "repeated-constant": Rule(repeated_constant.find),
     "library-frame": Rule(library_frame.find, repeats=("costly-branch",)),
 }
 

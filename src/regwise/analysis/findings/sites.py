@@ -69,8 +69,9 @@ class Sites:
     def of(self, instruction: Instruction, label: str | None = None, word: str = "") -> Site:
         """The caret goes under the pattern `word`, if the statement has it."""
         if statements := self.statements(instruction):
-            found = (span.find(word) for span in statements if word)
-            return Site.of(next(filter(None, found), statements[0]), label)
+            found = (each for span in statements if word for each in span.find_all(word))
+            uses = (each for each in found if not each.source.declared_at(each))
+            return Site.of(next(uses, statements[0]), label)
         if location := next(self._own(instruction.location), None):
             return Site(self._paths[location.file], location.line)
         if steps := self._steps_by_line.get(instruction.line):
@@ -128,7 +129,11 @@ class Sites:
 
     def _statement(self, location: Location) -> Span | None:
         source = self.source(self._paths[location.file])
-        return source.statement(location.line, location.column) if source else None
+        span = source.statement(location.line, location.column) if source else None
+        # nvcc places an `asm` at its last operand.
+        if span and (keyword := _asm_around(span)):
+            return span._replace(start=keyword.start)
+        return span
 
     def _own(self, location: Location | None) -> Iterator[Location]:
         while location:
@@ -143,6 +148,11 @@ def bare_name(symbol: str) -> str:
     while (shorter := re.sub(r"<[^<>]*>", "", name)) != name:
         name = shorter
     return name.rpartition("::")[2]
+
+
+def _asm_around(span: Span) -> Span | None:
+    start = max(span.source.code.rfind(mark, 0, span.start) for mark in ";{}")
+    return Span(span.source, start + 1, span.start).find(r"\b(?:asm|__asm__)\b")
 
 
 def _first_location(function: Function) -> Location | None:

@@ -1,6 +1,6 @@
 """`spill`: values that ptxas moved to memory for want of registers."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from functools import partial
 
 from msgspec.structs import replace
@@ -20,6 +20,9 @@ _SPILLS = ("spill", "builtin-spill")
 _MOST_NAMES = 64
 _VERDICTS = {"likely": "likely to", "possible": "it may", "unlikely": "unlikely to"}
 
+_Tried = tuple[str, Trial, Callable[[Built], bool]]
+"""A remedy in words, its trial, and what that must show."""
+
 
 def find(context: Context) -> Iterator[Pending]:
     """Saves for a caller are the price of a call, and spills to shared memory were asked for."""
@@ -29,21 +32,19 @@ def find(context: Context) -> Iterator[Pending]:
         yield partial(_conclude, context, tried, max(depths))
 
 
-def _more_registers(context: Context) -> Iterator[tuple[str, Trial]]:
+def _more_registers(context: Context) -> Iterator[_Tried]:
     """Up to the next step, so that no block is lost for a part of what it could buy."""
-    fit, capped = context.occupancy, context.resources.register_cap is not None
+    fit = context.occupancy
     step = free_step(context) or fit.step_down
     if step is None or context.trades_registers or context.resources.registers >= step.registers:
         return
     limit = limit_for(context, step)
     cost = f", for {counted(step.blocks, 'block')} in place of {fit.blocks}"
     words = f"allow {step.registers} registers{cost if step.blocks < fit.blocks else ''}"
-    # Under a cap, a step that costs nothing is the matter of `too-few-registers`.
-    if not (capped and step.blocks == fit.blocks):
-        yield f"{words}, with {limit.words}", context.workshop.under(limit.plan)
+    yield f"{words}, with {limit.words}", context.workshop.under(limit.plan), context.spills_less
 
 
-def _shared_spilling(context: Context) -> Iterator[tuple[str, Trial]]:
+def _shared_spilling(context: Context) -> Iterator[_Tried]:
     """ptxas has other grounds to refuse it too, so it is advised only once it has compiled."""
     entry, fit = context.entry, context.occupancy
     is_possible = (
@@ -66,30 +67,27 @@ def _shared_spilling(context: Context) -> Iterator[tuple[str, Trial]]:
         plan = replace(plan, max_threads=fit.block, min_blocks=fit.blocks)
         words += f", under {bounds(context, fit.block, fit.blocks)}"
     if (trial := context.workshop.under(plan)).was_tried:
-        yield words, trial
+        yield words, trial, partial(_moves_spills, context)
 
 
-def _conclude(context: Context, tried: list[tuple[str, Trial]], depth: int) -> Draft:
+def _moves_spills(context: Context, built: Built) -> bool:
+    is_used = built.outcome.shared_bytes > context.resources.shared_bytes
+    keeps_blocks = built.outcome.blocks >= context.occupancy.blocks
+    return is_used and keeps_blocks and context.spills_less(built)
+
+
+def _conclude(context: Context, tried: list[_Tried], depth: int) -> Draft:
     spills, rows = context.report.spills, context.report.spilled or ()
     named = [row for row in rows if row.kind != "unnamed"]
     subject = listed(row.label + ("" if row.certain else "?") for row in named) or "values"
     stored = (spills.store_bytes or 0) + (spills.builtin_store_bytes or 0)
     loaded = (spills.load_bytes or 0) + (spills.builtin_load_bytes or 0)
     verdict = f"; {_VERDICTS[spills.impact]} matter" if spills.impact else ""
-
-    def helps(built: Built) -> bool:
-        moved = built.outcome.shared_bytes > context.resources.shared_bytes
-        return context.spills_less(built) and not (
-            moved and built.outcome.blocks < context.occupancy.blocks
-        )
-
-    remedies = [remedy for words, trial in tried for remedy in trial.remedies(words, helps)]
+    remedies = [remedy for words, trial, helps in tried for remedy in trial.remedies(words, helps)]
     if spills.impact == "unlikely":
         remedies.insert(
             0, Remedy("probably nothing needs doing: a spill is often the cheaper choice")
         )
-    elif context.resources.register_cap and (step := free_step(context)):
-        remedies.insert(0, Remedy(f"raise the cap to {step.registers}, which costs no block"))
     return Draft(
         "note" if spills.impact == "unlikely" else "warning",
         f"{subject} spilled {in_loops(depth)}: {stored:,} B stored, {loaded:,} B loaded{verdict}",
@@ -133,6 +131,4 @@ def _site(context: Context, rows: tuple[Spilled, ...]) -> Site:
         root = row.names[0].replace(".", "[").partition("[")[0]
         if word := statement.word(root):
             return Site.of(word, label)
-    return context.sites.of_place(
-        place, f"{row.label} is {label}" if row.kind != "unnamed" else label
-    )
+    return context.sites.of_place(place, label)

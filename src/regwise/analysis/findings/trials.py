@@ -25,6 +25,8 @@ from regwise.model.report import Launch
 from regwise.ptx.fingerprint import stable_name
 from regwise.ptx.parser import parse
 from regwise.ptx.syntax import Function, Module
+from regwise.sass.disassembly import disassemble
+from regwise.sass.program import Program
 from regwise.toolchain.patching import compile_patched
 
 _SOURCE_COMPILES = 2
@@ -76,6 +78,11 @@ class Built(NamedTuple):
     outcome: Outcome
     cubin: Cubin
     name: str
+
+    def program(self) -> Program:
+        """Costs a run of nvdisasm."""
+        symbols = [routine.symbol for routine in self.cubin.routines(self.name)]
+        return Program(self.name, disassemble(self.cubin.data, symbols))
 
     @property
     def spill_bytes(self) -> int:

@@ -23,7 +23,9 @@ def find(context: Context) -> Iterator[Draft]:
     if not cubin.relocatable:
         return
     outside = [c for c in cubin.external_callees(name) if c not in _SUPPLIED_BY_THE_DRIVER]
-    needs = {r.name: cubin.resources(r.name).registers for r in context.study.routines[1:]}
+    # ptxas numbers the copies that it makes of a function: `push$1`.
+    callees = (routine.name for routine in context.study.routines[1:])
+    needs = {re.sub(r"\$\d+$", "", c): cubin.resources(c).registers for c in callees}
     neediest = max(needs, key=needs.__getitem__, default=None)
     needier = [neediest] if neediest and needs[neediest] > own else []
     by_pointer = any(

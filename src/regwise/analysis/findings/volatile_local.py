@@ -8,7 +8,7 @@ from functools import partial
 from typing import NamedTuple
 
 from regwise.analysis.findings.context import Context
-from regwise.analysis.findings.draft import Draft, Pending, in_loops, quoted
+from regwise.analysis.findings.draft import Draft, Pending, quoted, traffic
 from regwise.analysis.findings.sites import Site
 from regwise.analysis.findings.source import Edit, Source, Span
 from regwise.analysis.findings.trials import Built, Trial
@@ -61,9 +61,6 @@ def _conclude(context: Context, found: list[_Volatile], trial: Trial) -> Draft:
     names = list(dict.fromkeys(name for each in found for name in each.names))
     objects = [held for held in context.stack_objects if held.reason in ("volatile", "unknown")]
     depth = max((held.loop_depth for held in objects), default=0)
-    steps = [step for held in objects for step in held.steps if step.loop_depth == depth]
-    stores = sum(step.instruction.opcode == "STL" for step in steps)
-    traffic = f"local loads and stores {in_loops(depth)}: {len(steps) - stores:,} and {stores:,}"
     if objects:
         severity: Severity = "warning"
         effect = f"put {sum(held.size_bytes for held in objects):,} B in local memory"
@@ -77,7 +74,7 @@ def _conclude(context: Context, found: list[_Volatile], trial: Trial) -> Draft:
         Site.of(found[0].keyword),
         [trial.remedy(_REMOVE)],
         names,
-        [traffic] if steps else [],
+        traffic(step for held in objects for step in held.steps),
         depth,
     )
 
