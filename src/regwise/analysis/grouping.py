@@ -28,6 +28,13 @@ class Group(NamedTuple):
             return len(self.names)
         return len({(v.link.node, v.link.register) if v.link else v for v in self.values})
 
+    @property
+    def guesses(self) -> int:
+        if self.kind != "variable":
+            return self.distinct if self.names else 0
+        names = (value.name for value in self.values)
+        return len({name.text for name in names if name and not name.certain})
+
 
 def group_values(values: Iterable[Value]) -> list[Group]:
     """In the order of each group's first value."""

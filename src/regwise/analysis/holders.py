@@ -15,11 +15,14 @@ def holders_at_peak(values: Values, places: Places) -> tuple[Holder, ...]:
         for value, registers in values.live_at(values.peak)
         if (general := [name for name in registers if name.startswith("R")])
     }
+    groups = [(group, _soonest_use(group, values)) for group in group_values(held)]
+    # Of equal rows, the one that waits longest is the best to get rid of.
+    groups.sort(key=lambda pair: _distance(pair[1], values.peak), reverse=True)
     rows = [
-        _holder(group, [name for value in group.values for name in held[value]], values, places)
-        for group in group_values(held)
+        _holder(group, [name for value in group.values for name in held[value]], use, places)
+        for group, use in groups
     ]
-    rows.sort(key=lambda row: (-row.registers, row.kind != "variable", row.label))
+    rows.sort(key=lambda row: (-row.registers, row.kind != "variable"))
     rest = values.count_at(values.peak) - sum(row.registers for row in rows)
     stack_pointer = Holder(
         label="the stack pointer" + (", and registers kept for callers" if rest > 1 else ""),
@@ -42,12 +45,19 @@ def first_made(members: Sequence[Value], places: Places) -> Place | None:
     return places.of_step(min(steps, key=lambda step: step.number)) if steps else None
 
 
-def _holder(group: Group, machine: list[str], values: Values, places: Places) -> Holder:
-    def distance(use: Step) -> tuple[bool, int]:
-        return use.number < values.peak.number, use.number
-
+def _soonest_use(group: Group, values: Values) -> Step | None:
     uses = filter(None, (values.next_use(value, values.peak) for value in group.values))
-    soonest = min(uses, key=distance, default=None)
+    return min(uses, key=lambda use: _distance(use, values.peak), default=None)
+
+
+def _distance(use: Step | None, peak: Step) -> tuple[bool, bool, int]:
+    """A use before the peak is in a loop's next pass, and one in a caller comes later still."""
+    if use is None:
+        return False, False, -1
+    return use.body is not peak.body, use.number < peak.number, use.number
+
+
+def _holder(group: Group, machine: list[str], soonest: Step | None, places: Places) -> Holder:
     results = (value.link.definition if value.link else None for value in group.values)
     types = {result and result.register.type for result in results}
     return Holder(
@@ -56,6 +66,7 @@ def _holder(group: Group, machine: list[str], values: Values, places: Places) ->
         kind=group.kind,
         certain=group.certain,
         count=group.distinct,
+        guesses=group.guesses,
         made=first_made(group.values, places),
         registers=len(machine),
         machine=tuple(sorted(machine, key=lambda name: int(name[1:]))),

@@ -7,12 +7,14 @@ most register allocators. Library routines are left out of the estimate: their l
 from collections import Counter
 from collections.abc import Iterable, Sequence
 
+from msgspec.structs import replace
+
 from regwise.analysis.grouping import Group, group_values
 from regwise.analysis.holders import first_made
 from regwise.analysis.local_memory import Access
 from regwise.analysis.places import Places
 from regwise.analysis.values import Spill, Values
-from regwise.model.report import DepthTraffic, Impact, Spilled
+from regwise.model.report import DepthTraffic, Impact, Place, Spilled
 from regwise.sass.program import Step
 
 _PASSES = 8
@@ -63,13 +65,12 @@ class SpillWeights:
         stores = [spill for spill in spills if spill.access.transfer.is_store]
         loads = [spill for spill in spills if not spill.access.transfer.is_store]
         stored, loaded = _instructions_by_depth(stores), _instructions_by_depth(loads)
-        refills = (spill.access.step for spill in loads)
-        hottest = max(refills, key=lambda step: (step.loop_depth, -step.number), default=None)
         return Spilled(
             label=group.label,
             names=group.names,
             kind=group.kind,
             certain=group.certain,
+            guesses=group.guesses,
             count=group.distinct or len(stores),
             made=first_made(group.values, self._places),
             store_bytes=sum(spill.size_bytes for spill in stores),
@@ -79,8 +80,21 @@ class SpillWeights:
                 for depth in sorted(stored + loaded, reverse=True)
             ),
             share=round(sum(map(_cost, spills)) / total, 6),
-            reloaded=self._places.of_step(hottest) if hottest else None,
+            reloaded=self._reloaded(group, loads),
         )
+
+    def _reloaded(self, group: Group, loads: list[Spill]) -> Place | None:
+        """A refill has the line of its neighbour, so the line that then reads it says more."""
+        hottest = max(
+            loads, key=lambda s: (s.access.step.loop_depth, -s.access.step.number), default=None
+        )
+        if hottest is None:
+            return None
+        refill = hottest.access.step
+        carried = (value for value in group.values if any(s is hottest for s in value.spills))
+        uses = (self._values.next_use(value, refill) for value in carried)
+        place = self._places.of_step(next(filter(None, uses), refill))
+        return replace(place, loop_depth=refill.loop_depth)
 
 
 def _by_depth(steps: Iterable[Step]) -> Counter[int]:

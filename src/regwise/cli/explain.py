@@ -1,5 +1,6 @@
 """`regwise explain`: registers, spills and occupancy of the kernels in a file."""
 
+import gc
 from typing import Annotated
 
 import typer
@@ -14,6 +15,8 @@ from regwise.cli.options import (
     KernelOption,
     refuse_second_file,
 )
+
+_OBJECTS_BETWEEN_COLLECTIONS = 200_000
 
 
 def explain(
@@ -32,6 +35,8 @@ def explain(
     from regwise.analysis.explain import explain as make_report
 
     refuse_second_file("explain", flags)
+    # The analyses make millions of objects that all live to the end.
+    gc.set_threshold(_OBJECTS_BETWEEN_COLLECTIONS)
     report = make_report(
         file,
         kernel=kernel,

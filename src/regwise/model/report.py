@@ -85,6 +85,8 @@ class Row(Struct, frozen=True, kw_only=True):
     """False if any of the names is a guess."""
     count: int
     """Of its names, or of its values if they have none."""
+    guesses: int = 0
+    """How many of that count are guessed."""
     made: Place | None
     """Where the first of them is computed."""
 
@@ -116,7 +118,7 @@ class Spilled(Row, frozen=True, kw_only=True):
     share: float
     """Of all the spills' weight, in which a loop counts for eight passes."""
     reloaded: Place | None
-    """The refill that is deepest in loops."""
+    """What reads the refill that is deepest in loops."""
 
 
 class Variable(Struct, frozen=True, kw_only=True):

@@ -1,5 +1,6 @@
 """The tables that answer in the user's names: what spilled, what is held, where variables are."""
 
+import textwrap
 from collections.abc import Iterator, Sequence
 from itertools import groupby
 from pathlib import Path
@@ -20,8 +21,9 @@ from regwise.render.tables import columns
 
 AnyRow = TypeVar("AnyRow", bound=Row)
 
-_SPILLED_ROWS = 6
-_HOLDER_ROWS = 8
+_SPILLED_ROWS = 5
+_HOLDER_ROWS = 6
+_LINES_OF_NAMES = 2
 _FIGURES_WIDTH = 62
 """What the columns beside the names take."""
 _REGISTERS_LISTED = 4
@@ -42,11 +44,13 @@ def describe_peak(kernel: KernelReport, margin: int) -> str:
 
 
 def print_spilled(kernel: KernelReport, *, in_full: bool) -> None:
-    shown, rest = _cut(kernel.spilled or (), None if in_full else _SPILLED_ROWS)
-    rows = [[*_sizes([row]), _name(row), _story_of_spill(kernel, row)] for row in shown]
-    if rest:
-        rows.append([*_sizes(rest), _name_the_rest(rest), ""])
-    _print_table(["loop depth", "stored", "loaded", "", ""], rows, figures=3, indent=INDENT)
+    shown, rests = _cut(kernel.spilled or (), None if in_full else _SPILLED_ROWS)
+    _print_table(
+        ["loop depth", "stored", "loaded"],
+        [(_sizes([row]), _name(row), _story_of_spill(kernel, row)) for row in shown],
+        [(_sizes(rest), rest) for rest in rests],
+        INDENT,
+    )
 
 
 def print_holders(kernel: KernelReport, *, in_full: bool) -> None:
@@ -60,11 +64,13 @@ def print_holders(kernel: KernelReport, *, in_full: bool) -> None:
         return
     title = "held at the peak, "
     stdout.print(Text.assemble("\n", (title, "cyan"), describe_peak(kernel, len(title))))
-    shown, rest = _cut(holders, None if in_full else _HOLDER_ROWS)
-    rows = [[str(row.registers), _name(row), _story_of_holder(kernel, row)] for row in shown]
-    if rest:
-        rows.append([str(sum(row.registers for row in rest)), _name_the_rest(rest), ""])
-    _print_table(["registers", "", ""], rows, figures=1, indent=2)
+    shown, rests = _cut(holders, None if in_full else _HOLDER_ROWS)
+    _print_table(
+        ["registers"],
+        [([str(row.registers)], _name(row), _story_of_holder(kernel, row)) for row in shown],
+        [([str(sum(row.registers for row in rest))], rest) for rest in rests],
+        2,
+    )
     legend = []
     if any(map(_is_guess, (*holders, *(kernel.spilled or ())))):
         legend.append("? marks a guess.")
@@ -83,7 +89,8 @@ def print_variables(kernel: KernelReport) -> None:
         title = f"variables of {function}" if function else "variables outside functions"
         stdout.print(Text(f"\n{title}{where}", "cyan"))
         headings = ["line", "bytes", "name", "where", "lines", "PTX", "machine"]
-        _print_table(headings, [_variable_row(v) for v in variables], figures=2, indent=2)
+        for line in columns(headings, map(_variable_row, variables), right_aligned=2).split():
+            stdout.print(Text("  ") + line)
 
 
 def _variable_row(variable: Variable) -> list[str]:
@@ -112,34 +119,41 @@ def _some(registers: Sequence[str]) -> str:
     return " ".join([*registers[:_REGISTERS_LISTED], *([f"+{more}"] if more > 0 else [])])
 
 
-def _cut(rows: Sequence[AnyRow], limit: int | None) -> tuple[Sequence[AnyRow], Sequence[AnyRow]]:
-    """A summary of one row would take its place and say less."""
-    if limit is None or len(rows) <= limit + 1:
-        return rows, ()
-    return rows[:limit], rows[limit:]
+def _cut(rows: Sequence[AnyRow], limit: int | None) -> tuple[Sequence[AnyRow], list[list[AnyRow]]]:
+    """The rows to show, and the rest in two lots: the variables, and everything else."""
+    if limit is None or len(rows) <= limit + 2:
+        return rows, []
+    variables = [row for row in rows[limit:] if row.kind == "variable"]
+    others = [row for row in rows[limit:] if row.kind != "variable"]
+    return rows[:limit], [lot for lot in (variables, others) if lot]
 
 
 def _is_guess(row: Row) -> bool:
-    return bool(row.names) and not row.certain
+    return row.guesses > 0
 
 
 def _name(row: Row) -> str:
     is_spelled_out = row.kind == "variable" and "…" not in row.label
-    count = "" if row.count == 1 or is_spelled_out else f" ×{row.count}"
-    mark = " ?" if _is_guess(row) else ""
-    return _fit(row.label, _name_width() - len(count + mark)) + count + mark
+    remark = "" if row.count == 1 or is_spelled_out else f" ×{row.count}"
+    if row.guesses:
+        remark += " ?" if row.guesses == row.count else f" ({row.guesses} ?)"
+    return _fit(row.label, _name_width() - len(remark)) + remark
 
 
-def _name_the_rest(rows: Sequence[Row]) -> str:
-    """With as many of their variables as there is room for."""
-    text = f"{len(rows)} more"
-    variables = (row for row in rows if row.kind == "variable")
-    for separator, row in zip([":", *"," * len(rows)], variables, strict=False):
-        longer = f"{text}{separator} {row.label}{'?' if _is_guess(row) else ''}"
-        if len(longer) > page_width() - _FIGURES_WIDTH // 2 - 12:
-            return f"{text}, ..."
-        text = longer
-    return text
+def _name_a_lot(rows: Sequence[Row], width: int) -> list[str]:
+    count = sum(row.count for row in rows)
+    if rows[0].kind != "variable":
+        return [
+            f"{count} other {'value' if count == 1 else 'values'}, in no variable that is known"
+        ]
+    names = ", ".join(row.label.replace("`", "") + "?" * _is_guess(row) for row in rows)
+    return textwrap.wrap(
+        f"{count} more: {names}",
+        max(width, 40),
+        max_lines=_LINES_OF_NAMES,
+        placeholder=" ...",
+        break_on_hyphens=False,
+    )
 
 
 def _name_width() -> int:
@@ -159,12 +173,14 @@ def _sizes(rows: Sequence[Spilled]) -> list[str]:
 
 
 def _story_of_spill(kernel: KernelReport, row: Spilled) -> str:
-    return ", ".join(_places(kernel, ("made", row.made), ("reloaded", row.reloaded)))
+    return ", ".join(_places(kernel, ("made at", row.made), ("reloaded for", row.reloaded)))
 
 
 def _story_of_holder(kernel: KernelReport, row: Holder) -> str:
     kind = [_TYPES[row.type]] if row.type in _TYPES else []
-    return ", ".join([*kind, *_places(kernel, ("made", row.made), ("next read", row.next_read))])
+    return ", ".join(
+        [*kind, *_places(kernel, ("made at", row.made), ("next read at", row.next_read))]
+    )
 
 
 def _places(kernel: KernelReport, *events: tuple[str, Place | None]) -> Iterator[str]:
@@ -174,18 +190,22 @@ def _places(kernel: KernelReport, *events: tuple[str, Place | None]) -> Iterator
         if place and place.file and place.line:
             name = "line " if place.file == file else f"{Path(place.file).name}:"
             file = place.file
-            yield f"{event} at {name}{place.line}"
+            yield f"{event} {name}{place.line}"
 
 
 def _print_table(
-    headings: Sequence[str], rows: list[list[str]], *, figures: int, indent: int
+    headings: Sequence[str],
+    rows: Sequence[tuple[list[str], str, str]],
+    lots: Sequence[tuple[list[str], Sequence[Row]]],
+    indent: int,
 ) -> None:
-    """A last row whose last cell is empty may run on into it."""
-    last = rows[-1]
-    runs_on = len(last) == figures + 2 and not last[-1]
-    fitted = [*rows[:-1], [*last[:figures], "", ""]] if runs_on else rows
-    lines = list(columns(headings, fitted, right_aligned=figures).split())
-    if runs_on:
-        lines[-1] += f"  {last[figures]}"
-    for line in lines:
-        stdout.print(Text(" " * indent) + line)
+    """A row has figures, a name and a story. A lot has figures, and names that run on."""
+    figures = [each[0] for each in (*rows, *lots)]
+    heading, *aligned = columns(headings, figures, right_aligned=len(headings)).split()
+    margin = indent + len(heading) + 2
+    widest = max(len(name) for _, name, _ in rows)
+    texts = [f"{name:{widest}}  {story}".rstrip() for _, name, story in rows]
+    texts += [f"\n{'':{margin}}".join(_name_a_lot(lot, page_width() - margin)) for _, lot in lots]
+    stdout.print(Text(" " * indent) + heading)
+    for line, text in zip(aligned, texts, strict=True):
+        stdout.print(f"{'':{indent}}{line.plain}  {text}")
