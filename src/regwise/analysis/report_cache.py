@@ -13,7 +13,7 @@ from msgspec import Struct
 from regwise.hardware.gpus import default_arch
 from regwise.inputs.kinds import is_source
 from regwise.inputs.request import Request
-from regwise.inputs.source import source_stamp
+from regwise.inputs.source_stamp import source_stamp
 from regwise.model.errors import RegwiseError
 from regwise.model.report import Report
 from regwise.storage import cache

@@ -1,6 +1,7 @@
 """One kernel with its code read. Each part is worked out when it is first asked for."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
+from concurrent.futures import Future
 from functools import cached_property
 
 from msgspec.structs import replace
@@ -29,11 +30,11 @@ _SHARED_ACCESSES = frozenset({"LDS", "STS", "ATOMS", "LDSM", "STSM", "LDGSTS"})
 class Study:
     """A kernel without machine code has only `kernel`, `module`, `places`, `names` and `report`.
 
-    `listing` has at least its routines. If it is left out, they are disassembled when needed.
+    `listing` will have at least its routines. If it is left out, they are disassembled when needed.
     """
 
     def __init__(
-        self, subject: Subject, twin: Twin | None, listing: Sequence[Function] | None = None
+        self, subject: Subject, twin: Twin | None, listing: Future[list[Function]] | None = None
     ) -> None:
         self.kernel, self.routines = subject.kernel, subject.routines
         self.outline = subject.outline
@@ -56,8 +57,9 @@ class Study:
 
     @cached_property
     def program(self) -> Program:
-        listing = self._listing
-        if listing is None:
+        if self._listing:
+            listing = self._listing.result()
+        else:
             listing = disassemble(self.cubin.data, [routine.symbol for routine in self.routines])
         functions = [f for routine in self.routines for f in listing if f.section == routine.name]
         if not any(function.symbol == self.kernel.name for function in functions):
@@ -85,6 +87,8 @@ class Study:
             assert self.module is not None
             registers = count_in_ptx(self.module, self.kernel.name, self.places)
             return replace(outline, detailed=True, registers=registers)
+        # Names need no machine code, so they are found while nvdisasm runs.
+        names = self.names
         program, values, accesses = self.program, self.values, self.accesses
         is_crowded = any(access.kind not in ("save", "other") for access in accesses or ())
         unbounded = self.resources.stack_is_unbounded or program.recursive
@@ -97,7 +101,7 @@ class Study:
             launch=self._launch(),
             stack_bytes=None if unbounded else self.resources.stack_bytes,
             holders=holders_at_peak(values, self.places),
-            variables=locate_variables(self.names, values) if self.names else None,
+            variables=locate_variables(names, values) if names else None,
             notes=(*outline.notes, *self._notes()),
         )
         if accesses is None:

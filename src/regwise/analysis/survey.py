@@ -65,12 +65,14 @@ class Survey:
         cubin = batch[0].kernel.cubin
         if cubin is None:
             return [Study(subject, None).report for subject in batch]
-        listing = disassemble(cubin, [r.symbol for subject in batch for r in subject.routines])
-        studies = (Study(subject, self._twin, listing) for subject in batch)
-        return [
-            replace(study.report, findings=find_all(Context(study, self._trials)))
-            for study in studies
-        ]
+        symbols = [routine.symbol for subject in batch for routine in subject.routines]
+        with ThreadPoolExecutor(max_workers=1) as pool:
+            listing = pool.submit(disassemble, cubin, symbols)
+            studies = (Study(subject, self._twin, listing) for subject in batch)
+            return [
+                replace(study.report, findings=find_all(Context(study, self._trials)))
+                for study in studies
+            ]
 
 
 def _rank(report: KernelReport) -> tuple[bool, int, int, int, str]:

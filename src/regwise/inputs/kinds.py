@@ -6,24 +6,20 @@ of PTX do not, so there the name decides, and failing that a few telltale words.
 
 import re
 from collections.abc import Callable, Sequence
+from importlib import import_module
 from pathlib import Path
 
 from regwise.binary import elf, fatbin
 from regwise.hardware.architectures import architecture
-from regwise.inputs.cubin import read_cubin
-from regwise.inputs.ptx import read_ptx
 from regwise.inputs.request import Request
-from regwise.inputs.source import read_source
 from regwise.model.errors import RegwiseError
-from regwise.model.kernel import Kernel
+from regwise.model.kernel import Kernel, Origin
 
 SIZE_LIMIT_BYTES = 256 * 2**20
 
-Reader = Callable[[Request], list[Kernel]]
-
-_BY_SUFFIX: dict[str, Reader] = {
-    ".ptx": read_ptx,
-    **dict.fromkeys([".cu", ".cuh", ".c", ".cc", ".cpp", ".cxx", ".h", ".hpp"], read_source),
+_BY_SUFFIX: dict[str, Origin] = {
+    ".ptx": "ptx",
+    **dict.fromkeys([".cu", ".cuh", ".c", ".cc", ".cpp", ".cxx", ".h", ".hpp"], "source"),
 }
 _OTHER_LANGUAGES = {".cl": "OpenCL", ".py": "Python", ".ll": "LLVM IR", ".hip": "HIP"}
 _PTX_HEADER = re.compile(rb"(?:\xef\xbb\xbf)?(?:\s|//.*|/\*(?s:.*?)\*/)*+\.version\s")
@@ -49,11 +45,15 @@ def make_request(
 
 
 def read_kernels(request: Request) -> list[Kernel]:
-    return _choose_reader(request.path, request.content)(request)
+    """Each kind has a module with a function `read_KIND`, imported only when it is needed."""
+    kind = _kind_of(request.path, request.content)
+    reader: Callable[[Request], list[Kernel]]
+    reader = getattr(import_module(f"regwise.inputs.{kind}"), f"read_{kind}")
+    return reader(request)
 
 
 def is_source(request: Request) -> bool:
-    return _choose_reader(request.path, request.content) is read_source
+    return _kind_of(request.path, request.content) == "source"
 
 
 def _read(path: Path) -> bytes:
@@ -72,14 +72,14 @@ def _read(path: Path) -> bytes:
     return content
 
 
-def _choose_reader(path: Path, content: bytes) -> Reader:
+def _kind_of(path: Path, content: bytes) -> Origin:
     suffix = path.suffix.lower()
     if content.startswith(elf.MAGIC):
-        return read_cubin
+        return "cubin"
     if content.startswith((fatbin.MAGIC, b"!<arch>\n")):
         raise RegwiseError(f"{path} is a fatbin or an archive, not a single cubin", help=_UNPACK)
     if _PTX_HEADER.match(content):
-        return read_ptx
+        return "ptx"
     if content.startswith((b"\xff\xfe", b"\xfe\xff")):
         raise RegwiseError(f"{path} is UTF-16, which nvcc does not read", help="save it as UTF-8")
     if suffix == ".cubin":
@@ -95,9 +95,9 @@ def _choose_reader(path: Path, content: bytes) -> Reader:
         if suffix in _BY_SUFFIX:
             return _BY_SUFFIX[suffix]
         if _SOURCE_WORDS.search(content):
-            return read_source
+            return "source"
         if _PTX_WORDS.search(content):
-            return read_ptx
+            return "ptx"
     raise RegwiseError(
         f"{path} is not CUDA source, PTX or a cubin", help="give a .cu, .ptx or .cubin file"
     )

@@ -200,7 +200,7 @@ def _print_table(
     indent: int,
 ) -> None:
     """A row has figures, a name and a story. A lot has figures, and names that run on."""
-    figures = [each[0] for each in (*rows, *lots)]
+    figures = [row[0] for row in rows] + [lot[0] for lot in lots]
     heading, *aligned = columns(headings, figures, right_aligned=len(headings)).split()
     margin = indent + len(heading) + 2
     widest = max(len(name) for _, name, _ in rows)
