@@ -5,23 +5,10 @@ first read, by what the reader does with it, and then kept: every run on one `In
 """
 
 import hashlib
-from enum import IntEnum
 from typing import NamedTuple
 
 from regwise.interpreter.floats import F32, F64, FORMATS
-from regwise.ptx.syntax import Address, Function, Instruction, Operand, Register, Vector
-
-
-class Kind(IntEnum):
-    """What a value is used as. Of several uses, the highest counts."""
-
-    UNKNOWN = 0
-    BITS = 1
-    COUNT = 2
-    POINTER = 3
-    HALVES = 4
-    SINGLES = 5
-    FLOAT = 6
+from regwise.interpreter.kinds import Kind
 
 
 class Ranges(NamedTuple):
@@ -95,50 +82,6 @@ class Inputs:
     def _random(self, key: object) -> int:
         digest = hashlib.blake2b(repr((self._seed, key)).encode(), digest_size=8)
         return int.from_bytes(digest.digest())
-
-
-_PASSING = frozenset({"mov", "selp", "shfl"})
-_MIXING = frozenset({"xor", "shf", "prmt", "lop3", "not", "brev", "popc"})
-_COUNTING = frozenset({"mul", "mad", "div", "rem", "shl", "shr", "setp", "cvt", "min", "max"})
-
-
-def kinds_of_registers(function: Function) -> dict[Operand, Kind]:
-    """Newer compilers give every load the type `b32` or `b64`, so only the uses tell."""
-    kinds: dict[Operand, Kind] = {}
-    for instruction in reversed(function.instructions):
-        kind = _use(instruction, kinds)
-        for operand in instruction.operands[instruction.opcode != "st" :]:
-            used: tuple[Operand, ...] = (operand,)
-            if isinstance(operand, Address):
-                is_wide = isinstance(operand.base, Register) and operand.base.type.endswith("64")
-                kinds[operand.base] = Kind.POINTER if is_wide else Kind.COUNT
-                continue
-            if isinstance(operand, Vector):
-                used = operand.elements
-            for register in used:
-                if kind > kinds.get(register, Kind.UNKNOWN):
-                    kinds[register] = kind
-    return kinds
-
-
-def _use(instruction: Instruction, kinds: dict[Operand, Kind]) -> Kind:
-    opcode, type = instruction.opcode, instruction.modifiers[-1] if instruction.modifiers else ""
-    result = instruction.operands[0] if instruction.operands else None
-    if "f16" in type or "f16" in instruction.modifiers[-3:-1]:
-        return Kind.HALVES
-    if type in ("f32", "f64"):
-        return Kind.FLOAT
-    if opcode == "mov" and isinstance(result, Vector):
-        inner = kinds.get(result.elements[0], Kind.UNKNOWN)
-        return {Kind.FLOAT: Kind.SINGLES}.get(inner, inner)
-    if opcode in _MIXING:
-        return Kind.BITS
-    if opcode == "cvta":
-        return Kind.POINTER
-    if result and (opcode in _PASSING or (type.endswith("64") and opcode in ("add", "sub"))):
-        return kinds.get(result, Kind.UNKNOWN)
-    is_count = opcode in _COUNTING or opcode in ("add", "sub", "neg", "and", "or")
-    return Kind.COUNT if is_count else Kind.UNKNOWN
 
 
 def _within(random: int, span: tuple[int, int]) -> int:

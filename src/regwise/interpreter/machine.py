@@ -9,7 +9,8 @@ To watch or steer a run, derive from `Machine` and override `instrument`, `call`
 from collections.abc import Callable, Iterator, Sequence
 from typing import NamedTuple
 
-from regwise.interpreter.inputs import Inputs, Kind
+from regwise.interpreter.inputs import Inputs
+from regwise.interpreter.kinds import Kind, Kinds
 from regwise.interpreter.memory import (
     DYNAMIC_SHARED,
     PARAMETER_BYTES,
@@ -87,6 +88,7 @@ class Machine:
         self.steps_run = 0
         self.frames: list[Frame] = []
         self._functions = {function.name: function for function in module.functions}
+        self.kinds = Kinds(self._functions)
         aliases = (item for item in module.items if isinstance(item, Alias))
         self._aliases = {alias.name: alias.target for alias in aliases}
         self._variables = {variable.name: variable for variable in module.variables}

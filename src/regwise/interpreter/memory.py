@@ -7,7 +7,8 @@ import zlib
 from collections.abc import Iterator
 from contextlib import contextmanager
 
-from regwise.interpreter.inputs import Inputs, Kind
+from regwise.interpreter.inputs import Inputs
+from regwise.interpreter.kinds import Kind
 
 STACK = 0x7000_0000_0000
 PARAMETERS = 0x6800_0000_0000

@@ -5,8 +5,9 @@ from collections.abc import Callable, Sequence
 from functools import cached_property
 from typing import Protocol
 
-from regwise.interpreter.inputs import Inputs, Kind, kinds_of_registers
+from regwise.interpreter.inputs import Inputs
 from regwise.interpreter.integer_operations import Integers, Operation, with_carry
+from regwise.interpreter.kinds import Kind, Kinds
 from regwise.interpreter.memory import Memory
 from regwise.interpreter.operations import integer_type, operation, types_of
 from regwise.interpreter.slots import Slots, UnsupportedOperandError, elements
@@ -42,6 +43,7 @@ class World(Protocol):
 
     memory: Memory
     inputs: Inputs
+    kinds: Kinds
     fuses: bool
 
 
@@ -83,7 +85,7 @@ class Steps:
 
     @cached_property
     def _kinds(self) -> dict[Operand, Kind]:
-        return kinds_of_registers(self._function)
+        return self._world.kinds.of(self._function)
 
     def _compute(self, instruction: Instruction) -> Step | None:
         opcode, modifiers, operands = (
@@ -159,6 +161,7 @@ class Steps:
         def part(result: Operand, offset: int) -> Step:
             slot, extend = self._slots.of(result), _extension(type, result)
             kind = Kind.FLOAT if type[0] == "f" else self._kinds.get(result, Kind.UNKNOWN)
+            kind = kind or (Kind.COUNT if type in ("u32", "s32") else kind)
 
             def run(r: list[int]) -> None:
                 value = world.memory.load((r[base] + offset) & _ADDRESS_MASK, size, kind)

@@ -34,7 +34,7 @@ class CSource:
                 statements = [s for s in statements if not _holds(s, node)]
             elif node.type in _STATEMENTS and not (statements and _holds(statements[-1], node)):
                 statements.append(node)
-        line = Line(" ".join(map(_text, statements)).rstrip(";"), [], [])
+        line = Line("; ".join(_text(node).rstrip(";") for node in statements), [], [])
         for statement in statements:
             _collect(statement, row, line)
         return line

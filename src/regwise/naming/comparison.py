@@ -34,9 +34,13 @@ def compare(
                 _aggregate(p, True) for p in described.parameters
             ]
     for definition, match in matcher.matches.items():
-        functions[definition.function].names[definition.register, definition.ptx_line] = _matched(
-            match
-        )
+        known, key = functions[definition.function], (definition.register, definition.ptx_line)
+        if match.holders:
+            known.names[key] = _matched(match)
+        else:
+            known.temporaries.add(key)
+        if aliases := list(dict.fromkeys(holder.text for holder in match.aliases)):
+            known.aliases[key] = aliases[:_MOST_CANDIDATES]
     for definition in matcher.temporaries:
         functions[definition.function].temporaries.add((definition.register, definition.ptx_line))
     for (symbol, offset), occupant in occupants.items():

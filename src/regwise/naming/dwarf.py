@@ -1,5 +1,6 @@
 """DWARF as PTX holds it: sections of `.b8` and `.b32` data, with labels where addresses will be."""
 
+import re
 from collections.abc import Iterator
 from enum import IntEnum
 from typing import Any, NamedTuple
@@ -70,6 +71,8 @@ class Entry(NamedTuple):
     children: list["Entry"]
 
 
+# nvcc spells `größe` as `gr_u00f6_u00dfe`.
+_ESCAPED_LETTER = re.compile(r"_u((?!00[0-9]|d[89a-f])[0-9a-f]{4})")
 _FIXED_FORMS = {0x05: 2, 0x06: 4, 0x07: 8, 0x0B: 1, 0x0C: 1, 0x17: 4, 0x19: 0, 0x20: 8}
 _REFERENCE_FORMS = {0x11: 1, 0x12: 2, 0x13: 4, 0x14: 8}
 _BLOCK_FORMS = {0x0A: 1, 0x03: 2, 0x04: 4}
@@ -131,7 +134,8 @@ class _Reader:
 
     def string(self) -> str:
         start, self.position = self.position, self.data.index(0, self.position) + 1
-        return self.data[start : self.position - 1].decode(errors="replace")
+        text = self.data[start : self.position - 1].decode(errors="replace")
+        return _ESCAPED_LETTER.sub(lambda found: chr(int(found[1], 16)), text)
 
     def storage(self, expression: Expression) -> Storage | None:
         """None for any expression but the two plain ones."""

@@ -36,6 +36,7 @@ class Aggregate(Struct, frozen=True):
 
 class FunctionEvidence(Struct):
     names: dict[tuple[str, int], Name] = {}  # by register and line
+    aliases: dict[tuple[str, int], list[str]] = {}  # what other scopes call the value
     temporaries: set[tuple[str, int]] = set()
     parameters: list[Aggregate] = []
     depot: dict[int, Aggregate] = {}

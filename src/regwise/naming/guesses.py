@@ -29,6 +29,7 @@ _OPERATORS = {
     "selp": ("?",), "setp": ("<", ">", "<=", ">=", "==", "!="), "ld": (MEMORY,), "ldu": (MEMORY,),
 }  # fmt: skip
 _LVALUE = re.compile(r"[A-Za-z_][\w.]*(\[.*\][\w.]*)?")
+_HAS_OWN_ARRAY = re.compile(r"\b(sin|cos|tan|sincos|[jy][01n]|printf)f?$")
 _COPY_LIMIT = 16
 _INDEX_LIMIT = 32
 
@@ -87,6 +88,13 @@ class Guesses:
             place = self._place(instruction)
             if place and self._flow.depot_offset(self._address_chain(instruction)) == offset:
                 terms = _references(place.line, instruction)
+                # The maths library has no lines of its own, and arrays that are not the user's.
+                calls = (t.operands[0] for t in place.line.terms if t.operator == CALL)
+                if (
+                    any(map(_HAS_OWN_ARRAY.search, calls))
+                    or place.location is not instruction.location
+                ):
+                    continue
                 for base in dict.fromkeys(b for t in terms for b in identifiers(t.operands[0])[:1]):
                     votes.setdefault(base, []).append(place.location)
         pointers = {self.parameter(index).text for index in self._parameters.values()}
@@ -193,11 +201,12 @@ class Guesses:
         original = self._original(write).instruction
         if original.opcode in ("ld", "ldu") or original.opcode not in (*_OPERATORS, "mov", "cvta"):
             return None
+        if not _is_integer(original):
+            return None
         is_pointer = bool(self._flow.pointer_chain(write))
         access = self._flow.access_through(write)
         if access is None:
-            base = self._bases(self._flow.pointer_chain(write)[1:]) if is_pointer else []
-            return self._located(f"{base[0]} + …", original.location) if base else None
+            return None
         term = None if is_pointer else self._term(self._original(write))
         if term and term.target and not self._is_temporary(write):
             return None
@@ -230,8 +239,20 @@ class Guesses:
         if spelled and "…" not in spelled:
             return self._located(spelled, location)
         targets = {a.target for a in place.line.assignments if a.operator != STEP}
-        whole = targets.pop() if len(targets) == 1 else place.line.text
+        whole = self._goes_into(write) or (targets.pop() if len(targets) == 1 else place.line.text)
         return self._located(whole, location, "part of")
+
+    def _goes_into(self, write: Write) -> str | None:
+        """The first variable that the twin has shown to be computed from a value."""
+        queue = [write.register]
+        for register in queue:
+            for reader in self._flow.readers.get(register, [])[:_COPY_LIMIT]:
+                result = reader.operands[0] if reader.operands else None
+                if isinstance(result, Register) and result not in queue:
+                    if name := self._matched(Write(reader, result)):
+                        return name.text
+                    queue += [result] * (len(queue) < _INDEX_LIMIT)
+        return None
 
     def _derived(self, write: Write) -> Name | None:
         """The last resort: the nearest thing with a name that the value was computed from."""
@@ -265,6 +286,10 @@ class Guesses:
         terms = [term for term in place.line.terms if term.operator in operators]
         pointed = [term for term in terms if place.location.column in term.columns]
         operands = {self._operand_text(o, instruction, 0) for o in instruction.operands[1:]}
+        for source in self._flow.sources(instruction):
+            operands.update(
+                self._known.aliases.get((source.register.name, source.instruction.line), ())
+            )
         shared = {term: len(operands.intersection(term.operands)) for term in pointed or terms}
         best = [term for term, count in shared.items() if count == max(shared.values())]
         if len({term.text for term in best}) != 1:
@@ -287,9 +312,17 @@ class Guesses:
         for place in places:
             terms = _references(place.line, access)
             if based := [t for t in terms if words.intersection(identifiers(t.operands[0]))]:
-                return self._closest(based, chain)
+                return self._closest(based, chain, access)
         terms = _references(places[0].line, access) if places else []
-        if len({term.text for term in terms}) == 1:
+        # A library function's tables and stack are none of the line's references.
+        is_elsewhere = (
+            chain
+            and symbol_of(chain[-1].instruction)
+            and any(t.operator == CALL for t in places[0].line.terms)
+            if places
+            else False
+        )
+        if len({term.text for term in terms}) == 1 and not is_elsewhere:
             return terms[0].text
         if not bases:
             return None
@@ -297,8 +330,12 @@ class Guesses:
         is_fixed = len(chain) <= 1 or self._original(chain[0]) is chain[-1]
         return f"[{bases[0]}+{offset}]" if is_fixed and not through else f"{bases[0]}[…]"
 
-    def _closest(self, terms: list[Term], chain: list[Write]) -> str:
+    def _closest(self, terms: list[Term], chain: list[Write], access: Instruction) -> str:
         """Of references through one pointer, that whose index has the address's variables."""
+        size = (type_bits(access.modifiers[-1]) or 8) // 8
+        if not chain or self._plain(chain[0]):
+            literal = f"[{addresses(access)[0].offset // size}]"
+            terms = [term for term in terms if term.text == term.operands[0] + literal] or terms
         if len({term.text for term in terms}) > 1:
             used = self._index_variables(chain)
             apart = {term: len(used ^ set(identifiers(term.text))) for term in terms}

@@ -24,7 +24,7 @@ _ENCLOSES_ALL, _ENCLOSES_WRITE, _ENCLOSES_A_READ, _ELSEWHERE = range(4)
 
 
 class Match(NamedTuple):
-    holders: list[Holder]  # the best first
+    holders: list[Holder]  # the best first; none if an expression would say more
     certain: bool
     aliases: list[Holder]  # those that hold the value too, in other scopes
 
@@ -86,8 +86,9 @@ class Matcher:
         for holder in (h for h in steady or counts if counts[h] == most):
             holdings = list(self._holdings(holder, telling))
             anchored = any(holding.site in chain for holding in holdings)
-            if steady or anchored:
-                proven = bool(steady) and (anchored or bool(binding) or 2 * most > len(telling))
+            # A pointer is equal to the address of its first element, and to no other.
+            if anchored or (steady and (binding or 2 * most > len(telling))):
+                proven = bool(steady)
                 found[holder] = _Candidate(holdings[0], anchored, proven)
         return found
 
@@ -116,12 +117,18 @@ class Matcher:
                 proven = anchored and is_carried
             else:
                 accepted, proven = anchored, variety >= 3
+            accepted = accepted and (anchored or self._holds_on_trips(holder, samples))
             if accepted or (variety >= 3 and is_carried):
                 self.suspected.add(holder)
             if accepted:
                 found[holder] = _Candidate(holdings[0], anchored, proven)
         anchored_only = {holder: c for holder, c in found.items() if c.anchored and c.proven}
         return anchored_only if is_carried and anchored_only else found
+
+    def _holds_on_trips(self, holder: int, samples: list[Sample]) -> bool:
+        first = {sample.run: sample for sample in reversed(samples)}.values()
+        runs = self._runs
+        return all(holder in runs.holders(s) for s in first if holder in runs.values_of(s.run))
 
     def _holdings(self, holder: int, samples: Iterable[Sample]) -> Iterator[Holding]:
         return filter(None, (self._runs.holders(sample).get(holder) for sample in samples))
@@ -196,6 +203,10 @@ class Matcher:
         if not ranks:
             return None
         ranked = sorted(ranks, key=ranks.__getitem__)
+        _, _, fit, is_copy = ranks[ranked[0]][0]
+        # In `square(a - b)` the value is `a - b`, although the callee calls it `x`.
+        if is_copy and fit != _ENCLOSES_ALL and len({chain[-1] for chain in read}) <= 1:
+            return Match([], False, [self._holders[number] for number in ranked])
         best = [number for number in ranked if ranks[number][0] == ranks[ranked[0]][0]]
         holders = list({self._holders[n].text: self._holders[n] for n in reversed(best)}.values())
         holders.sort(key=lambda holder: best.index(self._runs.twin.number(*holder)))
@@ -269,7 +280,13 @@ def _fit(
     """How much of a value's life lies in the inlined call that these sites lead to."""
     if sites is None:
         return _ELSEWHERE
-    writes, reads = ([chain[: len(sites)] == sites for chain in part] for part in (written, read))
+    depth = len(sites)
+    writes, reads = (
+        [c[:depth] == sites and len(c) > depth for c in part] for part in (written, read)
+    )
     if all(writes) and all(reads):
         return _ENCLOSES_ALL
-    return _ENCLOSES_WRITE if any(writes) else _ENCLOSES_A_READ if any(reads) else _ELSEWHERE
+    if any(writes):
+        return _ENCLOSES_WRITE
+    # Instructions that the optimiser has merged may keep only the line of the call.
+    return _ENCLOSES_A_READ if any(c[:depth] == sites for c in (*written, *read)) else _ELSEWHERE

@@ -50,7 +50,7 @@ class PythonSource:
 
     def signature(self, line: int) -> Signature | None:
         for function in reversed(self._functions):
-            first = min(node.lineno for node in (function, *function.decorator_list))
+            first = min([function.lineno, *(node.lineno for node in function.decorator_list)])
             if first <= line <= (function.end_lineno or 0):
                 # Triton passes no argument that is known when it compiles.
                 passed = [

@@ -37,10 +37,10 @@ class Census:
         self._proven: set[Holder] = set()
         self._chosen: dict[DebugVariable, set[Leaf]] = defaultdict(set)
         for definition, match in matcher.matches.items():
-            first = match.holders[0]
-            self._chosen[first.variable].add(first.leaf)
+            for first in match.holders[:1]:
+                self._chosen[first.variable].add(first.leaf)
             self._proven.update(match.holders if match.certain else ())
-            for holder in (first, *match.aliases):
+            for holder in (*match.holders[:1], *match.aliases):
                 self._definitions[holder].append(definition)
         self._numbers = {holder: number for number, holder in enumerate(runs.twin.holders)}
         self._unreached = self._unreached_lines()

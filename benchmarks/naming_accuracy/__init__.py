@@ -1,0 +1,1 @@
+"""How often `regwise explain` gives a spilled value its right name."""
