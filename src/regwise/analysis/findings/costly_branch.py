@@ -13,6 +13,7 @@ from regwise.analysis.findings.draft import Draft, Pending, counted, quoted
 from regwise.analysis.findings.guards import Guards, Option, Region
 from regwise.analysis.findings.limits import block_in_words
 from regwise.analysis.findings.sites import Site
+from regwise.analysis.findings.stack import without_idle_frame
 from regwise.analysis.findings.trials import Trial
 from regwise.ptx.calls import CallGraph, call_target
 from regwise.ptx.syntax import Function, Instruction, Operand, Symbol
@@ -45,7 +46,7 @@ def find(context: Context) -> Iterator[Pending]:
     reporting = list(_reporting(context, guards, results))
     options = _options(context, kernel, guards, results, reporting)
     for suspect in (*reporting, *options):
-        trial = context.workshop.with_ptx(guards.without(suspect.regions))
+        trial = context.workshop.with_ptx(without_idle_frame(guards.without(suspect.regions)))
         yield partial(_conclude, context, suspect, trial)
 
 

@@ -9,8 +9,8 @@ from regwise.analysis.findings.draft import Draft, Pending, quoted
 from regwise.analysis.findings.sites import bare_name
 from regwise.analysis.findings.source import Edit
 from regwise.analysis.findings.stack import LIBRARY_PREFIXES, Escape, StackObject
-from regwise.analysis.findings.stack_names import locals_among, variables_in
 from regwise.analysis.findings.trials import Trial
+from regwise.analysis.findings.variables import locals_among, variables_in
 from regwise.model.finding import Remedy
 from regwise.toolchain.demangle import short_name
 
@@ -99,7 +99,7 @@ def _remedies(
 def _names(context: Context, held: StackObject) -> list[str]:
     """Without a twin, a name is given only if no other argument of the call could be meant."""
     if known := variables_in(context, held):
-        return list(dict.fromkeys(re.split(r"\W", name)[0] for name in known))
+        return known
     for statement in context.sites.statements(_escapes(held)[0].instruction):
         found = [
             (word, declaration)

@@ -82,12 +82,14 @@ class Guards:
         return regions
 
     def without(self, regions: list[Region]) -> Function:
-        """With each branch made to avoid its region. ptxas drops what is then out of reach."""
-        avoided = {id(region.branch): region.is_taken for region in regions}
+        """Each branch avoids its region, which goes too: ptxas charges even for a dead call."""
+        cut = {id(i) for region in regions for i in self.instructions(region.blocks)}
+        cut.update(id(region.branch) for region in regions if region.is_taken)
+        forced = {id(region.branch) for region in regions}
         return self._kernel.with_statements(
-            replace(s, guard=None) if isinstance(s, Instruction) and id(s) in avoided else s
+            replace(s, guard=None) if isinstance(s, Instruction) and id(s) in forced else s
             for s in self._kernel.statements
-            if not avoided.get(id(s))
+            if id(s) not in cut
         )
 
     def _last(self, block: int) -> Instruction:

@@ -37,8 +37,10 @@ _AGAIN_AND_AGAIN = 4
 _SHARE_FOR_VARIABLES = 0.04
 _SHARE_FOR_A_PARAMETER = 0.08
 """From sm_90 nearly every loop reads a few parameters anew, and is none the worse."""
-_MOST_WORDS = 32
-"""More than this would not be worth their registers, and are in constant memory for that reason."""
+_PASSES = 8
+"""What an inner loop is taken to make, for each pass of the loop around it."""
+_MOST_WORDS = 128
+"""A larger table would not fit in registers beside anything else."""
 _ZERO = Register("%regwise_zero", "b32"), Register("%regwise_wide_zero", "b64")
 
 
@@ -69,19 +71,23 @@ def find(context: Context) -> Iterator[Pending]:
 
 
 def _loops(body: Body, parameter_base: int | None) -> Iterator[_Loop]:
-    """Innermost ones, each with those of its loads that are frequent enough to tell."""
-    loops = find_loops(body.flow.successors)
-    outer = {loop.parent for loop in loops}
-    for loop in (loop for loop in loops if loop.header not in outer):
+    """Each with those of its own loads that are frequent enough to tell."""
+    lengths: Counter[int | None] = Counter()
+    for loop in reversed(find_loops(body.flow.successors)):
         numbers = [number for block in loop.blocks for number in body.flow.blocks[block]]
+        length = len(numbers) + lengths[loop.header]
+        lengths[loop.parent] += _PASSES * length
         loads = [load for number in numbers if (load := _load(body, number))]
         times = Counter(load[1:] for load in loads)
         variables = [load for load in loads if load.bank == _VARIABLES]
         most = max((times[load[1:]] for load in variables), default=0)
-        is_frequent = len(variables) >= _SHARE_FOR_VARIABLES * len(numbers)
-        if not (is_frequent or most >= _AGAIN_AND_AGAIN) or _words(body, variables) > _MOST_WORDS:
+        is_frequent = len(variables) >= _SHARE_FOR_VARIABLES * length
+        if (
+            not (is_frequent or most >= max(_AGAIN_AND_AGAIN, _SHARE_FOR_VARIABLES * length / 4))
+            or _words(body, variables) > _MOST_WORDS
+        ):
             variables = []
-        often = max(_AGAIN_AND_AGAIN, _SHARE_FOR_A_PARAMETER * len(numbers))
+        often = max(_AGAIN_AND_AGAIN, _SHARE_FOR_A_PARAMETER * length)
         parameters = [
             load
             for load in loads

@@ -44,6 +44,11 @@ class Span(NamedTuple):
     def line(self) -> int:
         return bisect.bisect_right(self.source.line_starts, self.start)
 
+    @property
+    def position(self) -> int:
+        """Among the arguments or the parameters that it is one of."""
+        return _flattened(self.source.head_before(self.start).code).count(",")
+
     def find_all(self, pattern: str | re.Pattern[str]) -> Iterator[Span]:
         for found in re.compile(pattern).finditer(self.source.code, self.start, self.end):
             yield Span(self.source, *found.span())
@@ -99,6 +104,12 @@ class Declaration(NamedTuple):
         """What follows the name, to the end of the statement."""
         source = self.name.source
         return Span(source, self.name.end, max(source.code.find(";", self.name.end), self.name.end))
+
+    @property
+    def loop(self) -> Span | None:
+        """The `for` whose counter it is."""
+        before = Span(self.head.source, max(self.head.start - 80, 0), self.head.start)
+        return before.find(r"\bfor(?=\s*\(\s*$)")
 
     @property
     def is_array(self) -> bool:
@@ -179,6 +190,11 @@ class Source:
         if declaration.is_parameter:
             body = re.compile("[;{]").search(self.code, declaration.name.end)
             return self.closing(body.start()) if body and body[0] == "{" else 0
+        if loop := declaration.loop:
+            heading_end = self.closing(self.code.index("(", loop.end))
+            body = re.compile("[;{]").search(self.code, heading_end)
+            if body and body[0] == "{":
+                return self.closing(body.start())
         block = self.block_around(declaration.name.start)
         return block.end if block else len(self.code)
 
@@ -187,9 +203,9 @@ class Source:
         head = self.head_before(name.start)
         opener = self.code[: head.start].rstrip()[-80:]
         is_parameter = opener.endswith("(") and not re.search(r"\bfor\s*\($", opener)
-        flat = head.code
-        while (flatter := _BRACKETED.sub(_blank, flat)) != flat:
-            flat = flatter
+        if opener.endswith("["):
+            return None
+        flat = _flattened(head.code)
         if is_parameter:
             if self.is_in_function(name.start) and not re.search(r"\][\w\s]*\($", opener):
                 return None  # an argument of a call, unless of a lambda's heading
@@ -231,6 +247,13 @@ def apply_edits(edits: list[Edit]) -> dict[Path, bytes]:
         text = texts.get(span.source, span.source.text)
         texts[span.source] = text[: span.start] + new + text[span.end :]
     return {Path(s.path).resolve(): t.encode(errors="surrogateescape") for s, t in texts.items()}
+
+
+def _flattened(code: str) -> str:
+    """With what stands in brackets blanked."""
+    while (flatter := _BRACKETED.sub(_blank, code)) != code:
+        code = flatter
+    return code
 
 
 def _blank(found: re.Match[str]) -> str:

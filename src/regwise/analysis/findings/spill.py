@@ -10,6 +10,7 @@ from regwise.analysis.findings.draft import Draft, Pending, counted, in_loops, l
 from regwise.analysis.findings.limits import bounds, cap_origin, free_step, limit_for, writes_ptx
 from regwise.analysis.findings.sites import Site
 from regwise.analysis.findings.trials import Built, Trial
+from regwise.analysis.findings.variables import root_name
 from regwise.hardware.architectures import MAX_THREAD_REGISTERS
 from regwise.model.finding import Remedy
 from regwise.model.plan import Plan
@@ -127,8 +128,6 @@ def _site(context: Context, rows: tuple[Spilled, ...]) -> Site:
     label = "reloaded here" if row.reloaded else "computed here"
     source = context.sites.source(place.file) if place.file else None
     statement = source.statement(place.line or 0) if source else None
-    if statement and row.kind == "variable":
-        root = row.names[0].replace(".", "[").partition("[")[0]
-        if word := statement.word(root):
-            return Site.of(word, label)
+    if statement and row.kind == "variable" and (word := statement.word(root_name(row.names[0]))):
+        return Site.of(word, label)
     return context.sites.of_place(place, label)

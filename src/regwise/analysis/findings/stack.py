@@ -9,13 +9,18 @@ from dataclasses import dataclass, field
 from math import prod
 from typing import Literal, NamedTuple
 
+from msgspec.structs import replace
+
 from regwise.analysis.findings.pointers import Pointers, Root, is_frame_pointer
 from regwise.ptx.calls import call_target
+from regwise.ptx.effects import accesses
 from regwise.ptx.syntax import (
     Address,
     Arguments,
+    Float,
     Function,
     Instruction,
+    Integer,
     Operand,
     Register,
     Symbol,
@@ -68,6 +73,8 @@ class StackObject:
     parameter: int | None = None
     """The number of the parameter that it is a copy of."""
     is_library: bool = False
+    is_table: bool = True
+    """Only literals are stored to it, and at fixed places."""
     is_changed: bool = False
     """Something other than a parameter is stored to it."""
     steps: list[Step] = field(default_factory=list)
@@ -112,6 +119,26 @@ def find_stack_objects(function: Function, transfers: Sequence[Step]) -> list[St
     return [each for each in objects if each.steps or each.escapes or lacks_lines]
 
 
+def without_idle_frame(function: Function) -> Function:
+    """ptxas sets stack aside for a depot even if an edit has left nothing that uses it."""
+    depots = {s.name for s in function.statements if isinstance(s, Variable) and s.space == "local"}
+    if not depots or _Scan(function).objects():
+        return function
+
+    def detached(operand: Operand) -> Operand:
+        return Integer(0) if isinstance(operand, Symbol) and operand.name in depots else operand
+
+    return function.with_statements(
+        replace(s, operands=tuple(map(detached, s.operands))) if isinstance(s, Instruction) else s
+        for s in function.statements
+        if not (isinstance(s, Variable) and s.name in depots)
+    )
+
+
+def _is_literal(instruction: Instruction) -> bool:
+    return instruction.opcode == "mov" and isinstance(instruction.operands[-1], Integer | Float)
+
+
 def size_of(variable: Variable) -> int:
     return (type_bits(variable.type) or 8) // 8 * prod(filter(None, variable.dimensions))
 
@@ -138,6 +165,9 @@ class _Scan:
         tables = {o.name for o in named if isinstance(o, Symbol) and _LIBRARY_TABLE in o.name}
         self._pointers = Pointers(instructions, {*self._sizes, *self._parameters, *tables})
         self._lay_out()
+        self._computed: set[Operand] = {
+            register for i in instructions if not _is_literal(i) for register in accesses(i).writes
+        }
         table_read = -_TABLE_TO_STORE
         for index, instruction in enumerate(instructions):
             if instruction.opcode == "call":
@@ -184,6 +214,8 @@ class _Scan:
         for each in self._pointed_to(address):
             is_indexed = len(targets) > 1 or None in targets.values()
             each.uses.append(Use(instruction, is_indexed))
+            if is_store:
+                each.is_table &= not is_indexed and not self._computed.intersection(values)
             each.is_library |= follows_table and is_store and is_indexed
             for value in values if is_store else ():
                 each.is_changed |= value not in self._read_from

@@ -9,10 +9,10 @@ from typing import NamedTuple
 from regwise.analysis.findings.context import Context
 from regwise.analysis.findings.draft import Draft, Pending, quoted
 from regwise.analysis.findings.sites import Site
-from regwise.analysis.findings.source import Declaration, Edit
-from regwise.analysis.findings.trials import Built, Trial
+from regwise.analysis.findings.source import Declaration, Edit, Span
+from regwise.analysis.findings.trials import Trial
+from regwise.analysis.findings.variables import locals_among, root_name
 from regwise.analysis.values import Value
-from regwise.model.finding import Remedy
 from regwise.ptx.effects import accesses
 from regwise.ptx.syntax import Address, Function, Instruction, Operand, Register
 
@@ -20,11 +20,14 @@ _WIDE_TYPE = re.compile(
     r"(?:\bstd::)?\b(?:s?size_t|ptrdiff_t|u?int64_t|u?intptr_t)\b"
     r"|\b(?:unsigned\s+)?long\b(?:\s+long\b)?(?:\s+unsigned\b)?(?:\s+int\b)?"
 )
+_OTHER_TYPE = re.compile(r"(?<![\w:])(?!const\b|register\b)[A-Za-z_][\w:]*")
+_NO_INDEX = re.compile(r"\b(?:double|dim3|\w+[234])\b(?<!64)(?<!32)")
 _UNSIGNED = re.compile(r"\bsize_t|\bu")
 _CARRYING_AN_ADDRESS = frozenset({"add", "sub", "mov", "selp", "cvta"})
 _SCALING = frozenset({"shl", "mul", "mad"})
 _ARITHMETIC = _CARRYING_AN_ADDRESS | _SCALING | {"div", "rem", "min", "max", "and", "or", "shr"}
 _MANY = 4
+_LARGE_SHARE = 0.25
 _LEAST_SAVING = 2
 
 
@@ -53,12 +56,10 @@ def find(context: Context) -> Iterator[Pending]:
         # LLVM widens counters of its own accord, and the source can do nothing about those.
         indices = [index for index in indices if index.declarations]
     if len(indices) >= _MANY or (len(indices) > 1 and _would_tell(context, len(indices))):
-        declarations = list(dict.fromkeys(d for index in indices for d in index.declarations))
-        edits = [
-            Edit(words, "unsigned" if _UNSIGNED.search(words.code) else "int")
-            for declaration in declarations
-            if (words := declaration.head.find(_WIDE_TYPE))
-        ]
+        found = {declaration for index in indices for declaration in index.declarations}
+        declarations = sorted(found, key=lambda d: (d.name.source.path, d.name.start))
+        types = filter(None, map(_type_of, declarations))
+        edits = [Edit(t, "unsigned" if _UNSIGNED.search(t.code) else "int") for t in types]
         trial = context.workshop.with_source(edits)
         yield partial(_conclude, context, len(indices), declarations, trial)
 
@@ -95,48 +96,45 @@ def _wide_indices(function: Function) -> set[Operand]:
 def _declarations(context: Context, value: Value) -> list[Declaration]:
     """The wide variable that it is, or else those that its statement names."""
     assert value.tie is not None
+    variables = context.study.names.variables if context.study.names else ()
+    # The size of a typedef or of a template's type is known only to the debug twin.
+    sized = {(root_name(v.name), v.line) for v in variables if v.size_bytes == 8}
     found = [
         declaration
         for statement in context.sites.statements(value.tie.instruction)[:1]
-        for word in statement.identifiers()
-        if (declaration := word.source.declaration(word.code, word.start))
-        and declaration.is_automatic
-        and not (declaration.is_indirect or declaration.is_parameter)
-        and declaration.head.find(_WIDE_TYPE)
+        for word, declaration in locals_among(statement.identifiers())
+        if not declaration.is_parameter
+        and (declaration.head.find(_WIDE_TYPE) or (word.code, declaration.name.line) in sized)
+        and not declaration.head.find(_NO_INDEX)
     ]
-    own = re.split(r"\W", value.name.text)[0] if value.name else None
+    own = root_name(value.name.text) if value.name else None
     return [declaration for declaration in found if declaration.name.code == own] or found
+
+
+def _type_of(declaration: Declaration) -> Span | None:
+    return declaration.head.find(_WIDE_TYPE) or declaration.head.find(_OTHER_TYPE)
 
 
 def _conclude(
     context: Context, count: int, declarations: list[Declaration], trial: Trial
 ) -> Draft | None:
-    fit = context.occupancy
-
-    def saves(built: Built) -> bool:
-        return fit.registers - built.outcome.registers >= _LEAST_SAVING or context.spills_less(
-            built
-        )
-
-    remedies = trial.remedies(
-        "where 32 bits cannot overflow, declare them `int` or `unsigned`", saves
-    )
-    if not remedies and (count < _MANY or 2 * count < fit.registers // 4):
-        return None
-    built = trial.built
-    tells = built and (built.outcome.blocks > fit.blocks or context.spills_less(built))
+    fit, built = context.occupancy, trial.built
+    tells = bool(built and (built.outcome.blocks > fit.blocks or context.spills_less(built)))
+    words = "where 32 bits cannot overflow, declare them `int` or `unsigned`"
+    if built and not tells and fit.registers - built.outcome.registers < _LEAST_SAVING:
+        if count < _MANY or 2 * count < _LARGE_SHARE * fit.registers:
+            return None
+        words += "; that saves instructions, but here ptxas took no fewer registers"
     names = list(dict.fromkeys(declaration.name.code for declaration in declarations))
-    label = "two registers each"
     if declarations:
-        site = Site.of(declarations[0].head.find(_WIDE_TYPE) or declarations[0].name, label)
+        site = Site.of(_type_of(declarations[0]) or declarations[0].name, "two registers each")
     else:
         site = context.sites.of_step(context.study.values.peak, "the peak")
-    further = "narrow what they are computed from too: changing only their own type saved nothing"
     return Draft(
         "warning" if tells else "note",
         f"{count} indices of 64 bits hold {2 * count} of the {context.report.registers.live} "
         f"registers that are live at the peak{f': {quoted(names)}' if names else ''}",
         site,
-        remedies or [Remedy(further)],
+        [trial.remedy(words)],
         names,
     )

@@ -1,5 +1,6 @@
-"""What the source calls an object on the stack."""
+"""Which of the source's variables a word or an object on the stack stands for."""
 
+import re
 from collections import Counter
 from collections.abc import Iterator
 
@@ -15,7 +16,14 @@ def variables_in(context: Context, held: StackObject) -> list[str]:
         return []
     place = held.function.name, held.root.start
     variables = names.depot_variables(held.function.name)
-    return list(dict.fromkeys(v.name for v in variables if v.depot == place and v.certain))
+    return list(
+        dict.fromkeys(root_name(v.name) for v in variables if v.depot == place and v.certain)
+    )
+
+
+def root_name(name: str) -> str:
+    """`s` for `s.vel[2]`."""
+    return re.split(r"\W", name)[0]
 
 
 def locals_among(words: Iterator[Span]) -> list[tuple[Span, Declaration]]:
