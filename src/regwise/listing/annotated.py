@@ -40,14 +40,23 @@ def whole(text: str, by_line: dict[int, str]) -> str:
 
 def part(text: str, by_line: dict[int, str], numbers: Iterable[int]) -> str:
     lines = text.split("\n")
-    return "".join(f"{_annotate(lines[n - 1], by_line.get(n))}\n" for n in sorted(numbers))
+    shown = {n for first in numbers for n in _lines_of_instruction(lines, first)}
+    return "".join(f"{_annotate(lines[n - 1], by_line.get(n))}\n" for n in sorted(shown))
+
+
+def _lines_of_instruction(lines: list[str], first: int) -> range:
+    """nvcc spreads a call over several."""
+    last = next((n for n in range(first, len(lines) + 1) if ";" in lines[n - 1]), first)
+    return range(first, last + 1)
 
 
 def _annotate(line: str, comment: str | None) -> str:
     """ptxas refuses bytes beyond ASCII even in a comment, and the line may end inside a `/*`."""
     if comment is None:
         return line
-    plain = " ".join(comment.split()).encode("ascii", "backslashreplace").decode()
+    plain = (
+        " ".join(comment.replace("…", "...").split()).encode("ascii", "backslashreplace").decode()
+    )
     padding = " " * max(_COMMENT_COLUMN - len(line.expandtabs()), 2)
     return f"{line}{padding}// {plain.replace('*/', '* /')}"
 

@@ -5,6 +5,7 @@ from typing import NamedTuple
 
 from regwise.analysis.places import is_in_toolkit
 from regwise.analysis.study import Study
+from regwise.model.listing import Spill
 from regwise.naming.sources import file_paths
 from regwise.ptx.syntax import Function, Instruction, Location
 from regwise.sass.program import Step
@@ -37,10 +38,13 @@ def list_entries(study: Study) -> list[Entry]:
     entries: list[Entry] = []
     hosts: dict[str, str] = {}
     chains: dict[int, Chain] = {}
+    spills = find_spills(study)
     for step in study.program.steps() if study.kernel.cubin else ():
         code, instruction = step.body.function, step.instruction
-        # A routine of ptxas's own, or one linked in, has lines of other PTX.
-        ptx = at_line.get(instruction.ptx_line or 0) if code.name in names else None
+        # A routine of ptxas's own, or one linked in, has lines of other PTX. A spill is made from
+        # none, and only has the line of its neighbour.
+        has_ptx = code.name in names and (code.symbol, step.number) not in spills
+        ptx = at_line.get(instruction.ptx_line or 0) if has_ptx else None
         chain = tuple(position for position in instruction.positions[::-1] if position.line)
         entries.append(Entry(code.symbol, chain, ptx, step))
         if ptx:
@@ -51,14 +55,24 @@ def list_entries(study: Study) -> list[Entry]:
     for function in functions:
         host, chain = hosts.get(function.name, function.name), ()
         for statement in reversed(function.instructions):
-            if id(statement) in chains:
-                chain = chains[id(statement)]
-            else:
-                # The PTX in a cubin has lost its `.loc`s. What left no code mostly went into the
-                # next instruction that did.
-                own = _chain(statement.location, files) if statement.location else chain
-                entries.append(Entry(host, own, Ptx(function.name, statement), None))
+            own = _chain(statement.location, files) if statement.location else ()
+            # Without a line of its own, it counts as part of the next instruction.
+            chain = chains.get(id(statement)) or own or chain
+            if id(statement) not in chains:
+                entries.append(Entry(host, chain, Ptx(function.name, statement), None))
     return entries
+
+
+def find_spills(study: Study) -> dict[tuple[str, int], Spill]:
+    """By the symbol of the function and the number of the instruction."""
+    accesses = study.accesses if study.kernel.cubin else None
+    return {
+        (step.body.function.symbol, step.number): Spill(
+            is_store=transfer.is_store, size_bytes=transfer.size, kind=kind
+        )
+        for step, transfer, kind in accesses or ()
+        if kind != "other"
+    }
 
 
 def positions_in_ptx(study: Study) -> set[Position] | None:

@@ -1,15 +1,15 @@
 """One kernel's instructions as records: their text, and what their registers hold."""
 
 import re
+from bisect import bisect_right
 from collections.abc import Iterable
-from functools import cached_property
 
 from msgspec.structs import replace
 
 from regwise.analysis.study import Study
 from regwise.analysis.values import Value
-from regwise.listing.entries import Ptx
-from regwise.model.listing import Held, MachineInstruction, PtxInstruction, Spill
+from regwise.listing.entries import Ptx, find_spills
+from regwise.model.listing import Held, MachineInstruction, PtxInstruction
 from regwise.model.names import Name
 from regwise.ptx.effects import accesses
 from regwise.ptx.printer import Printer
@@ -17,13 +17,23 @@ from regwise.sass.banks import OperandReads, operand_reads
 from regwise.sass.program import Step
 from regwise.toolchain.demangle import short_name
 
+_PARAMETER = re.compile(r"_(param_\d+)$")
 _SYMBOL = re.compile(r"`\(([\w.$]+)\)")
+
+
+class _ReadablePrinter(Printer):
+    """A mangled name would take up the whole column."""
+
+    def symbol(self, name: str, scope: int | None) -> str:
+        parameter = _PARAMETER.search(name)
+        return parameter[1] if parameter else short_name(name)
 
 
 class Records:
     def __init__(self, study: Study) -> None:
         self._study = study
-        self._printer = Printer()
+        self._spills = find_spills(study)
+        self._printer = _ReadablePrinter()
         self._operand_reads: dict[str, dict[int, OperandReads]] = {}
 
     def of_ptx(self, ptx: Ptx) -> PtxInstruction:
@@ -47,21 +57,12 @@ class Records:
             bank_conflict=reads.conflicting,
         )
 
-    @cached_property
-    def _spills(self) -> dict[tuple[str, int], Spill]:
-        return {
-            (step.body.function.symbol, step.number): Spill(
-                is_store=transfer.is_store, size_bytes=transfer.size, kind=kind
-            )
-            for step, transfer, kind in self._study.accesses or ()
-            if kind != "other"
-        }
-
     def _operand_reads_in(self, step: Step) -> dict[int, OperandReads]:
         """Those of its function, worked out a block at a time."""
         known = self._operand_reads.setdefault(step.body.function.symbol, {})
         if step.number not in known:
-            block = next(block for block in step.body.flow.blocks if step.number in block)
+            blocks = step.body.flow.blocks
+            block = blocks[bisect_right(blocks, step.number, key=lambda block: block.start) - 1]
             code = step.body.function.instructions[block.start : block.stop]
             known.update(zip(block, operand_reads(code), strict=True))
         return known

@@ -1,7 +1,8 @@
 """`regwise.show`: from a file to a listing."""
 
 import os
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
+from functools import cache, partial
 from pathlib import Path
 from typing import NamedTuple
 
@@ -91,23 +92,28 @@ def _having_variable(studies: Sequence[Study], wanted: str, given: Path) -> list
     ]
     if not having:
         where = short_name(studies[0].kernel.name) if len(studies) == 1 else str(given)
-        declared = (v.name for study in studies if study.names for v in study.names.variables)
+        declared = (name for known in names for name, kind in known.items() if kind == "variable")
         raise variables.unknown_variable(wanted, declared, where)
     return having
 
 
 def _at_lines(studies: Sequence[Study], wanted: LineRange, given: Path) -> list[_Chosen]:
     """Where the PTX says which lines a kernel has, the other kernels are never disassembled."""
-    places = _places_in(studies[0], given)
+    entries_of = cache(list_entries)
+    places = partial(_places, ptx_file=str(given) if studies[0].kernel.origin == "ptx" else None)
     with_code = [
         (positions_in_ptx(study) if study.kernel.origin == "source" else None)
-        or {position for entry in list_entries(study) for position in places(entry)}
+        or {position for entry in entries_of(study) for position in places(entry)}
         for study in studies
     ]
     known = set[Position]().union(*with_code)
-    lines = choose_lines(wanted, known, given, _main_file(studies[0], given))
+    main = str(given)
+    if studies[0].kernel.origin != "source":
+        # A bare number is a line of the source if there is any, as in explain.
+        main = next((entry.chain[0].file for entry in entries_of(studies[0]) if entry.chain), main)
+    lines = choose_lines(wanted, known, given, main)
     chosen = [
-        _Chosen(study, [e for e in list_entries(study) if not lines.isdisjoint(places(e))])
+        _Chosen(study, [e for e in entries_of(study) if not lines.isdisjoint(places(e))])
         for study, positions in zip(studies, with_code, strict=True)
         if not lines.isdisjoint(positions)
     ]
@@ -116,22 +122,12 @@ def _at_lines(studies: Sequence[Study], wanted: LineRange, given: Path) -> list[
     return [each for each in chosen if each.entries]
 
 
-def _places_in(study: Study, given: Path) -> Callable[[Entry], tuple[Position, ...]]:
+def _places(entry: Entry, ptx_file: str | None) -> tuple[Position, ...]:
     """Someone who gave PTX may ask for its lines too."""
-    if study.kernel.origin != "ptx":
-        return lambda entry: entry.chain
-    return lambda entry: (
-        (*entry.chain, Position(str(given), entry.ptx.instruction.line))
-        if entry.ptx
-        else entry.chain
-    )
-
-
-def _main_file(study: Study, given: Path) -> str:
-    """What a bare line number refers to: the source if there is any, as in `explain`."""
-    if study.kernel.origin == "source":
-        return str(given)
-    return next((entry.chain[0].file for entry in list_entries(study) if entry.chain), str(given))
+    line = entry.ptx.instruction.line if entry.ptx else None
+    if entry.step and not entry.ptx:
+        line = entry.step.instruction.ptx_line
+    return (*entry.chain, Position(ptx_file, line)) if ptx_file and line else entry.chain
 
 
 def _list_kernel(
@@ -154,6 +150,7 @@ def _list_kernel(
         arch=report.arch,
         registers=report.registers,
         spills=report.spills,
+        launch=report.launch,
         occupancy=report.occupancy,
         variables=tuple(
             found

@@ -3,10 +3,11 @@
 import re
 from collections.abc import Iterable, Iterator, Sequence
 from difflib import get_close_matches
-from functools import cache
+from functools import cache, lru_cache
 from itertools import compress
 
 from regwise.analysis.study import Study
+from regwise.analysis.values import Value
 from regwise.listing.entries import Entry, Ptx
 from regwise.listing.records import written_in_ptx
 from regwise.model.errors import RegwiseError
@@ -14,28 +15,29 @@ from regwise.model.names import Name
 from regwise.ptx.effects import accesses
 from regwise.sass.program import Step
 
-_MEMBER = re.compile(r"(?:\.|->)\w+")
-_ELEMENTS = re.compile(r"\[(\d+)\.\.(\d+)\]")
+_SELECTOR = re.compile(r"(?:^|\.|->|::)\w+|\[(?:[^][]|\[[^][]*\])*\]")
+_ELEMENTS = re.compile(r"([0-9]{1,9})(?:\.\.([0-9]{1,9}))?")
+_ANY_ELEMENT = ("[…]", "[...]", "[]")
 _ROOT = re.compile(r"[A-Za-z_]\w*")
 _SUGGESTIONS = 5
 _NAMES_LISTED = 12
 
 
 def is_part_of(text: str, wanted: str) -> bool:
-    """`s` stands for `s.vel.x` too, and `acc`, or explain's `acc[0..7]`, for `acc[3]`."""
-    text, wanted = text.replace(" ", ""), wanted.replace(" ", "").removesuffix("[…]")
-    if elements := _ELEMENTS.search(wanted):
-        before, after = wanted[: elements.start()], wanted[elements.end() :]
-        index = re.match(rf"{re.escape(before)}\[(\d+)\]", text)
-        if index and int(elements[1]) <= int(index[1]) <= int(elements[2]):
-            return is_part_of(text, f"{index[0]}{after}")
-    return text.startswith(wanted) and _only_selects(text[len(wanted) :])
+    """`s` stands for `s.vel.x` too. As in explain, `acc[0..7,9]` and `acc[…]` do for `acc[3]`."""
+    own, asked = _selectors(text), _selectors(wanted)
+    return len(asked) <= len(own) and all(map(_selects, asked, own))
 
 
-def known_names(study: Study) -> set[str]:
-    """Of its variables, and of the expressions that its PTX computes."""
-    declared = (variable.name for variable in study.names.variables) if study.names else ()
-    return {*declared, *(text for *_, name in _results(study) if name for text in _texts(name))}
+def known_names(study: Study) -> dict[str, str]:
+    """Its variables, expressions and PTX registers, each with which of those it is."""
+    known = {}
+    for _, register, name in _results(study):
+        known[register] = "register"
+        if name:
+            known.update(dict.fromkeys(_texts(name), name.kind))
+    declared = study.names.variables if study.names else ()
+    return {**known, **{variable.name: "variable" for variable in declared}}
 
 
 def choose_entries(study: Study, entries: Sequence[Entry], wanted: str) -> list[Entry]:
@@ -52,7 +54,8 @@ def choose_entries(study: Study, entries: Sequence[Entry], wanted: str) -> list[
     setting: set[int] = set()
     always: dict[tuple[str, str], bool] = {}
     for (function, instruction), register, name in _results(study):
-        holds = (instruction.line, register) in listed or bool(name and is_meant(name))
+        is_listed = register == wanted or (instruction.line, register) in listed
+        holds = is_listed or bool(name and is_meant(name))
         always[function, register] = holds and always.get((function, register), True)
         if holds:
             setting.add(instruction.line)
@@ -61,9 +64,18 @@ def choose_entries(study: Study, entries: Sequence[Entry], wanted: str) -> list[
         operands = ((ptx.function, register.name) for register in accesses(ptx.instruction).reads)
         return ptx.instruction.line in setting or any(map(always.get, operands))
 
+    @cache
+    def is_value(value: Value) -> bool:
+        tie = value.tie
+        if tie and tie.register and tie.role == "result":
+            definition = tie.instruction.line, tie.register.name
+            if tie.register.name == wanted or definition in listed:
+                return True
+        return bool(value.name and is_meant(value.name))
+
     def in_machine(step: Step) -> bool:
         values = (*study.values.read_by(step).values(), *study.values.written_by(step).values())
-        return any(value.name and is_meant(value.name) for value in values)
+        return any(map(is_value, values))
 
     touches = [bool(entry.step and in_machine(entry.step)) for entry in entries]
     found = {e.ptx.instruction.line for e in compress(entries, touches) if e.ptx}
@@ -79,7 +91,9 @@ def unknown_variable(wanted: str, names: Iterable[str], where: str) -> RegwiseEr
     roots = sorted({root[0] for name in whole if (root := _ROOT.match(name))})
     message = f"{where} has no variable `{wanted}`"
     if not roots:
-        return RegwiseError(message, help="no variable is known by name; give the CUDA source")
+        return RegwiseError(
+            message, help="names need the CUDA source; a PTX register, as %f3, will do"
+        )
     # Someone who names a member or an element wants to hear of those.
     choices = roots if _ROOT.fullmatch(wanted) else [*dict.fromkeys([*whole, *roots])]
     by_lower = {choice.lower(): choice for choice in choices}
@@ -104,11 +118,20 @@ def _texts(name: Name) -> tuple[str, ...]:
     return name.text, *name.candidates
 
 
-def _only_selects(suffix: str) -> bool:
-    """Whether it is nothing but subscripts and members."""
-    depth = 0
-    for character in _MEMBER.sub("", suffix):
-        if depth == 0 and character != "[":
-            return False
-        depth += (character == "[") - (character == "]")
-    return depth == 0
+@lru_cache(maxsize=1 << 12)
+def _selectors(text: str) -> tuple[str, ...]:
+    """`s`, `.vel` and `[2]`. Any other expression stays in one piece."""
+    text = "".join(text.split())
+    parts = _SELECTOR.findall(text)
+    return tuple(parts) if "".join(parts) == text and parts else (text,)
+
+
+def _selects(asked: str, own: str) -> bool:
+    if asked == own or not asked[:1] == own[:1] == "[":
+        return asked == own
+    ranges = (_ELEMENTS.fullmatch(part) for part in asked[1:-1].split(","))
+    index = own[1:-1]
+    return asked in _ANY_ELEMENT or (
+        index.isdecimal()
+        and any(r and int(r[1]) <= int(index) <= int(r[2] or r[1]) for r in ranges)
+    )

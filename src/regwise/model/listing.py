@@ -6,7 +6,7 @@ from msgspec import Struct
 
 from regwise.model.names import Relation
 from regwise.model.occupancy import Occupancy
-from regwise.model.report import Registers, Spills, Variable
+from regwise.model.report import Launch, Registers, Spills, Variable
 
 
 class SourceLine(Struct, frozen=True, order=True):
@@ -34,6 +34,7 @@ class Held(Struct, frozen=True, kw_only=True):
 class PtxInstruction(Struct, frozen=True, kw_only=True):
     line: int
     text: str
+    """With readable names for mangled ones."""
     writes: tuple[Held, ...]
 
 
@@ -73,7 +74,7 @@ class Passage(Struct, frozen=True, kw_only=True):
     source: tuple[SourceLine, ...]
     """The calls that it was inlined through, outermost first, then the line. Empty if unknown."""
     live: int | None
-    """The most at any of its machine instructions."""
+    """The most at any of its machine instructions, or of those that are inlined at it."""
     rows: tuple[Row, ...]
 
 
@@ -89,6 +90,7 @@ class KernelListing(Struct, frozen=True, kw_only=True):
     arch: str
     registers: Registers
     spills: Spills
+    launch: Launch | None
     occupancy: Occupancy | None
     variables: tuple[Variable, ...]
     """Those that were asked for."""

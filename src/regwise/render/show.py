@@ -21,8 +21,8 @@ from regwise.model.listing import (
     Listing,
     MachineInstruction,
     Passage,
+    PtxInstruction,
     Row,
-    SourceLine,
 )
 from regwise.model.report import Variable
 from regwise.render.console import stdout
@@ -30,7 +30,6 @@ from regwise.render.occupancy import describe_occupancy
 
 Line = list[Segment]
 
-_PLAIN = None
 _BOLD = Style(bold=True)
 _DIM = Style(dim=True)
 _LABEL = Style(color="cyan")
@@ -39,16 +38,19 @@ _NAME = Style(color="green")
 _SPILL = Style(color="red", bold=True)
 _WARNING = Style(color="yellow")
 
-_MARGIN = "live loop  "
-_OFFSET_WIDTH = len("0000  ")
+_ENDLESS = sys.maxsize
+_MARGIN = "live loop "
+_INDENT = _GAP = "  "
+_OFFSET_WIDTH = len("00000 ")
 _LABEL_WIDTH = 12
 _NARROWEST = 60
 _SIDE_BY_SIDE = 116
 _WIDEST_COLUMN = 52
 _ROOM_FOR_NAMES = 22
-_DEEPEST_INDENT = 4
+_ROOM_FOR_SOURCE = 36
+_LONG_LISTING = 300
 _VARIABLES_LISTED = 12
-_REGISTERS_LISTED = 8
+_NAMES_LISTED = 8
 _LONGEST_NAME = 72
 _CUT = "..."
 _SPILL_VERBS = {
@@ -65,6 +67,8 @@ class _Layout(NamedTuple):
     """The width of the PTX's column. 0 if it has none."""
     machine: int
     peak: int | None
+    is_numbered: bool
+    """Without source lines, those of the PTX are what a reader can look up."""
 
 
 def print_listing(listing: Listing) -> None:
@@ -72,7 +76,7 @@ def print_listing(listing: Listing) -> None:
         _print_ptx(listing.ptx)
         return
     is_bounded = stdout.is_terminal or "COLUMNS" in os.environ
-    page = max(stdout.width, _NARROWEST) if is_bounded else sys.maxsize
+    page = max(stdout.width, _NARROWEST) if is_bounded else _ENDLESS
     for number, kernel in enumerate(listing.kernels):
         _print([[]] if number else [])
         _print(list(_summary(listing, kernel, page)))
@@ -87,23 +91,29 @@ def _print(lines: Sequence[Line]) -> None:
 
 
 def _print_ptx(text: str) -> None:
-    stdout.print(Segments(Segment(line) for line in text.splitlines(keepends=True)), end="")
+    """A file gets it untouched, to be assembled."""
+    if stdout.is_terminal:
+        stdout.print(Segments([Segment(text)]), end="")
+    else:
+        sys.stdout.write(text)
 
 
 def _summary(listing: Listing, kernel: KernelListing, page: int) -> Iterator[Line]:
     name = kernel.demangled if len(kernel.demangled) <= _LONGEST_NAME else kernel.short_name
-    setting = [kernel.arch, *([f"{kernel.occupancy.block} threads"] if kernel.occupancy else [])]
-    yield [Segment(_abridge(name, 3 * _LONGEST_NAME), _BOLD), Segment(f"   {', '.join(setting)}")]
+    title = f"{_abridge(name, 3 * _LONGEST_NAME)}   {kernel.arch}"
+    yield from ([Segment(line, _BOLD)] for line in _wrap(title, page))
     rows = [("registers", _describe_registers(kernel)), ("spills", _describe_spills(kernel))]
-    if kernel.occupancy:
+    if kernel.occupancy and kernel.launch and kernel.launch.block_from != "assumption":
         rows.append(("occupancy", describe_occupancy(kernel.occupancy)))
     rows += [("variable", _describe_variable(v)) for v in kernel.variables[:_VARIABLES_LISTED]]
     if more := len(kernel.variables[_VARIABLES_LISTED:]):
         rows.append(("", f"and {more} more; --json lists all"))
     rows += [("note", note) for note in kernel.notes]
+    count = sum(len(r.machine) for f in kernel.functions for p in f.passages for r in p.rows)
+    if count > _LONG_LISTING and listing.variable is None:
+        rows.append(("listed", f"{count:,} instructions; --line or --variable picks out fewer"))
     if listing.left_out:
-        others = _abridge(", ".join(listing.left_out), _LONGEST_NAME)
-        rows.append(("not shown", f"{len(listing.left_out)} other kernels, for -k: {others}"))
+        rows.append(("not listed", f"{len(listing.left_out)} other kernels; pick one with -k"))
     for label, words in rows:
         yield from _labelled(label.ljust(_LABEL_WIDTH), words, page)
 
@@ -142,34 +152,41 @@ def _describe_variable(variable: Variable) -> str:
 
 
 def _first_few(names: Sequence[str]) -> str:
-    more = len(names[_REGISTERS_LISTED:])
-    return " ".join(names[:_REGISTERS_LISTED]) + (f" and {more} more" if more else "")
+    more = len(names[_NAMES_LISTED:])
+    return " ".join(names[:_NAMES_LISTED]) + (f" and {more} more" if more else "")
 
 
 def _code(kernel: KernelListing, page: int) -> Iterator[Line]:
-    layout = _choose_layout(kernel, page)
+    is_numbered = not any(p.source for function in kernel.functions for p in function.passages)
     for function in kernel.functions:
+        rows = [row for passage in function.passages for row in passage.rows]
+        layout = _choose_layout(rows, page, kernel.registers.live, is_numbered=is_numbered)
         yield []
         if function.name != kernel.short_name:
             yield [Segment(f"in {_abridge(function.name, page - len('in '))}", _BOLD)]
-        yield [Segment(_column_headings(function.passages, layout), _DIM)]
-        previous: tuple[SourceLine, ...] = ()
+        yield [Segment(_column_headings(rows, layout), _DIM)]
         for passage in function.passages:
-            yield from _headings(passage, previous, layout)
+            if passage.source:
+                yield from _heading(passage, layout)
+            elif len(function.passages) > 1:
+                yield [_margin(passage.live, 0, layout), Segment("no source line", _DIM)]
+            latest = None
             for row in passage.rows:
-                yield from _row(row, layout)
-            previous = passage.source
+                # Spills may interrupt the code of one PTX instruction.
+                yield from _row(Row(None, row.machine) if row.ptx == latest else row, layout)
+                latest = row.ptx or latest
 
 
-def _choose_layout(kernel: KernelListing, page: int) -> _Layout:
-    rows = [row for f in kernel.functions for passage in f.passages for row in passage.rows]
-    ptx = _column_width([len(row.ptx.text) for row in rows if row.ptx])
+def _choose_layout(
+    rows: Sequence[Row], page: int, peak: int | None, *, is_numbered: bool
+) -> _Layout:
+    ptx = _column_width([len(_spell(row.ptx, is_numbered)) for row in rows if row.ptx])
     machine = _column_width([len(code.text) for row in rows for code in row.machine])
-    room = page - len(_MARGIN) - _OFFSET_WIDTH - _ROOM_FOR_NAMES
+    room = page - len(_MARGIN) - len(_INDENT) - _OFFSET_WIDTH - _ROOM_FOR_NAMES
     if page < _SIDE_BY_SIDE and ptx + machine > room:
-        return _Layout(page, 0, min(machine, room), kernel.registers.live)
+        return _Layout(page, 0, min(max(machine, ptx - _OFFSET_WIDTH), room), peak, is_numbered)
     machine = min(machine, max(room - ptx, room // 2))
-    return _Layout(page, min(ptx, room - machine), machine, kernel.registers.live)
+    return _Layout(page, min(ptx, room - machine), machine, peak, is_numbered)
 
 
 def _column_width(lengths: list[int]) -> int:
@@ -178,107 +195,125 @@ def _column_width(lengths: list[int]) -> int:
     return 0 if usual is None else min(max(usual + 2, len("machine code  ")), _WIDEST_COLUMN)
 
 
-def _column_headings(passages: Sequence[Passage], layout: _Layout) -> str:
-    rows = [row for passage in passages for row in passage.rows]
+def _column_headings(rows: Sequence[Row], layout: _Layout) -> str:
     if not any(row.machine for row in rows):
-        return " " * len(_MARGIN) + "PTX"
-    if layout.ptx == 0 and any(row.ptx for row in rows):
-        return f"{_MARGIN}PTX, then its machine code"
-    return f"{_MARGIN}{'PTX' if layout.ptx else '':{layout.ptx}}{'':{_OFFSET_WIDTH}}machine code"
+        return f"{'':{len(_MARGIN)}}{_INDENT}PTX"
+    if layout.ptx:
+        return f"{_MARGIN}{_INDENT}{'PTX':{layout.ptx}}machine code"
+    return f"{_MARGIN}{_INDENT}{'PTX, then its ' * any(row.ptx for row in rows)}machine code"
 
 
-def _headings(passage: Passage, previous: Sequence[SourceLine], layout: _Layout) -> Iterator[Line]:
-    """The source line, after whichever of the calls around it are new."""
-    source = passage.source
-    shared = next(
-        (n for n, (a, b) in enumerate(zip(source, previous, strict=False)) if a != b), None
-    )
-    first = min(len(source) - 1, len(previous) if shared is None else shared)
-    if previous and not source:
-        yield [Segment(" " * len(_MARGIN)), Segment("no source line", _DIM)]
-    for depth, line in list(enumerate(source))[max(first, 0) :]:
-        is_last = depth == len(source) - 1
-        margin = _margin(passage.live if is_last else None, 0, layout)
-        place = f"{'> ' * min(depth, _DEEPEST_INDENT)}{Path(line.file).name}:{line.line}"
-        style = _BOLD if passage.rows or not is_last else _DIM
-        if line.text is None:
-            yield [margin, Segment(place, _LABEL)]
-            continue
-        lead = len(_MARGIN) + len(place) + len(" | ")
-        text, *rest = _wrap(line.text, layout.page - lead)
-        yield [margin, Segment(place, _LABEL), Segment(" | ", _DIM), Segment(text, style)]
-        yield from ([Segment("| ".rjust(lead), _DIM), Segment(more, style)] for more in rest)
+def _heading(passage: Passage, layout: _Layout) -> Iterator[Line]:
+    *calls, line = passage.source
+    place = f"{'>' * len(calls)} {Path(line.file).name}:{line.line}".lstrip()
+    start = [_margin(passage.live, 0, layout), Segment(place, _LABEL)]
+    if not line.text:
+        yield start
+        return
+    style = _BOLD if passage.rows or passage.live else _DIM
+    lead = len(_MARGIN) + len(place) + len(" | ")
+    if layout.page - lead < _ROOM_FOR_SOURCE:
+        yield start
+        lead = len(_MARGIN) + len("| ")
+        start = [Segment(" " * (lead - len(" | ")))]
+    for text in _wrap(line.text, layout.page - lead):
+        yield [*start, Segment(" | ", _DIM), Segment(text, style)]
+        start = [Segment(" " * (lead - len(" | ")))]
 
 
 def _row(row: Row, layout: _Layout) -> Iterator[Line]:
-    text = row.ptx.text if row.ptx else ""
-    is_alone = row.ptx and not (row.machine and layout.ptx)
-    if row.ptx and is_alone:
-        text = _abridge(text, layout.page - len(_MARGIN))
-        names = [Segment(_list(row.ptx.writes), _DIM)] if not row.machine else []
-        start = [Segment(" " * len(_MARGIN)), Segment(text, _PTX)]
-        yield from _with_remarks(start, [name for name in names if name.text], [], layout)
-        text = ""
-    if layout.page != sys.maxsize:
-        text = _abridge(text, layout.ptx - 2) if layout.ptx else ""
+    text, beside = _spell(row.ptx, layout.is_numbered) if row.ptx else "", ""
+    if row.ptx and row.machine and layout.ptx:
+        is_cut = layout.page != _ENDLESS
+        beside = _abridge(text, layout.ptx - len(_GAP)) if is_cut else text
+    elif row.ptx:
+        margin = " " * len(_MARGIN) + _INDENT
+        start = [Segment(margin), Segment(_abridge(text, layout.page - len(margin)), _PTX)]
+        results = [] if row.machine else _worth_naming(row.ptx.writes)
+        yield from _with_remarks(start, [Segment(_list(results), _DIM)] if results else [], layout)
     for code in row.machine:
         start = [
             _margin(code.live, code.loop_depth, layout),
-            Segment(f"{text}  ".ljust(layout.ptx) if layout.ptx else "", _PTX),
+            Segment(_INDENT + (f"{beside}{_GAP}".ljust(layout.ptx) if layout.ptx else ""), _PTX),
             Segment(f"{code.offset:04x}".ljust(_OFFSET_WIDTH), _DIM),
-            Segment(code.text, _SPILL if code.spill else _PLAIN),
         ]
-        yield from _with_remarks(start, *_remarks(code), layout)
-        text = ""
+        style = _SPILL if code.spill else None
+        *earlier, last = _wrap(code.text, layout.page - _width(start))
+        for part in earlier:
+            yield [*start, Segment(part, style)]
+            start = [Segment(" " * _width(start))]
+        start.append(Segment(last, style))
+        remarks = _remarks(code, with_operands=True)
+        if _remarks_column(start, layout) + _length(remarks) > layout.page:
+            remarks = _remarks(code, with_operands=False)
+        yield from _with_remarks(start, remarks, layout)
+        beside = ""
+
+
+def _spell(ptx: PtxInstruction, is_numbered: bool) -> str:
+    return f"{ptx.line}: {ptx.text}" if is_numbered else ptx.text
 
 
 def _margin(live: int | None, loop_depth: int, layout: _Layout) -> Segment:
     is_peak = live is not None and live == layout.peak
     text = f"{live or '':>4}{'*' if is_peak else ' '}{loop_depth or '':>4}"
-    return Segment(text.ljust(len(_MARGIN)), _WARNING if is_peak else _PLAIN)
+    return Segment(text.ljust(len(_MARGIN)), _WARNING if is_peak else None)
 
 
-def _remarks(code: MachineInstruction) -> tuple[Line, Line]:
-    """Those that must be shown, and those that are if there is room."""
-    needed, extra = [], []
+def _remarks(code: MachineInstruction, *, with_operands: bool) -> Line:
+    remarks = []
     if spill := code.spill:
         verb = _SPILL_VERBS[spill.kind][not spill.is_store]
         moved = () if spill.kind == "save" else code.reads if spill.is_store else code.writes
-        needed.append(Segment(f"{verb} {_list(moved)}".rstrip(), _SPILL))
+        remarks.append(Segment(f"{verb} {_list(moved)}".rstrip(), _SPILL))
     else:
-        # A step towards what the source line computes needs no name.
-        if results := [held for held in code.writes if held.relation != "part of"]:
-            needed.append(Segment(_list(results), _NAME))
+        if results := _worth_naming(code.writes):
+            remarks.append(Segment(_list(results), _NAME))
         written = {held.name for held in results}
-        if operands := [h for h in code.reads if h.kind == "variable" and h.name not in written]:
-            extra.append(Segment(f"<- {_list(operands)}", _DIM))
+        operands = [h for h in code.reads if h.kind == "variable" and h.name not in written]
+        if operands and with_operands:
+            remarks.append(Segment(f"<- {_list(operands)}", _DIM))
     if code.bank_conflict:
-        needed.append(Segment(f"[bank conflict? {' '.join(code.bank_conflict)}]", _WARNING))
+        remarks.append(Segment(f"[bank conflict? {' '.join(code.bank_conflict)}]", _WARNING))
     if code.reused:
-        needed.append(Segment(f"[reuses {' '.join(code.reused)}]", _DIM))
-    return needed, extra
+        remarks.append(Segment(f"[reuses {' '.join(code.reused)}]", _DIM))
+    return remarks
 
 
-def _with_remarks(start: Line, needed: Line, extra: Line, layout: _Layout) -> Iterator[Line]:
-    used = sum(len(segment.text) for segment in start)
-    column = max(len(_MARGIN) + layout.ptx + _OFFSET_WIDTH + layout.machine, used + 2)
-    if column + _length(needed + extra) <= layout.page:
-        names = [remark for remark in needed if not remark.text.startswith("[")]
-        needed = names + extra + needed[len(names) :]
-    if not needed:
+def _worth_naming(results: Sequence[Held]) -> list[Held]:
+    """A step towards what the source line above computes needs no name."""
+    return [held for held in results if held.relation != "part of"]
+
+
+def _remarks_column(start: Line, layout: _Layout) -> int:
+    usual = len(_MARGIN) + len(_INDENT) + layout.ptx + _OFFSET_WIDTH * bool(layout.machine)
+    return max(usual + layout.machine, _width(start) + len(_GAP))
+
+
+def _with_remarks(start: Line, remarks: Line, layout: _Layout) -> Iterator[Line]:
+    """They move left to fit the page, and failing that to lines of their own."""
+    column = min(_remarks_column(start, layout), layout.page - _length(remarks))
+    spaced = [part for remark in remarks for part in (Segment(" "), remark)][1:]
+    indent = len(_MARGIN) + len(_INDENT) + _OFFSET_WIDTH
+    if not remarks:
         yield start
-        return
-    spaced = [part for remark in needed for part in (Segment(" "), remark)][1:]
-    column = min(column, layout.page - _length(needed))
-    if column >= used + 2:
-        yield [*start, Segment(" " * (column - used)), *spaced]
+    elif column >= _width(start) + len(_GAP):
+        yield [*start, Segment(" " * (column - _width(start))), *spaced]
+    elif column >= indent:
+        yield from (start, [Segment(" " * column), *spaced])
     else:
         yield start
-        yield [Segment(" " * max(column, len(_MARGIN))), *spaced]
+        for remark in remarks:
+            lines = _wrap(remark.text, layout.page - indent)
+            yield from ([Segment(" " * indent), Segment(line, remark.style)] for line in lines)
+
+
+def _width(line: Line) -> int:
+    return sum(len(segment.text) for segment in line)
 
 
 def _length(remarks: Line) -> int:
-    return sum(len(remark.text) + 1 for remark in remarks) - 1
+    return _width(remarks) + len(remarks) - 1
 
 
 def _list(held: Sequence[Held]) -> str:
@@ -299,8 +334,9 @@ def _legend(listing: Listing, page: int) -> Iterator[Line]:
         yield []
         yield from ([Segment(line, _DIM)] for line in _wrap(words, page))
     if listing.left_out:
-        command = shlex.join(["-k", listing.left_out[0]])
-        yield from _labelled("next: ", f"add {command} for that kernel, or -k '*' for all", page)
+        names = (shlex.quote(_abridge(name, _LONGEST_NAME)) for name in listing.left_out)
+        others = _first_few(list(names))
+        yield from _labelled("next: ", f"add -k '*' for all kernels, or -k with: {others}", page)
 
 
 def _labelled(label: str, words: str, page: int) -> Iterator[Line]:
@@ -311,7 +347,7 @@ def _labelled(label: str, words: str, page: int) -> Iterator[Line]:
 def _wrap(words: str, width: int) -> list[str]:
     if len(words) <= width:
         return [words]
-    return textwrap.wrap(words, max(width, _ROOM_FOR_NAMES), break_on_hyphens=False)
+    return textwrap.wrap(words, width, break_on_hyphens=False)
 
 
 def _abridge(text: str, limit: int) -> str:
