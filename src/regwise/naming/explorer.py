@@ -2,8 +2,10 @@
 
 At a branch it makes a side trip: it runs the side not taken, up to where the sides meet, and then
 takes back all that the trip did. Both builds are in the same state at the same branch of the
-source, so their trips compute the same values. That gets past guards, into both arms of an `if`,
+source, so their trips compute the same values. That gets into both arms of an `if`,
 and to the values that the real build computes before it knows that they are needed.
+
+A guard that would end the thread before it has stored anything is simply passed, in both builds.
 
 A loop that has shown nothing new for too long is left at its next exit. Values after such a cut,
 like those of a trip, may have no counterpart in the other build; they are not `faithful`.
@@ -18,9 +20,11 @@ from regwise.flow.graph import predecessors
 from regwise.flow.loops import loop_depths
 from regwise.interpreter.inputs import Inputs
 from regwise.interpreter.machine import Frame, LimitError, Machine, Routine, ThreadExitError
+from regwise.interpreter.memory import space_of
 from regwise.ptx.syntax import Module
 
 _DEEPEST_TRIP = 12
+_LONGEST_WAY_OUT = 16  # blocks that only jump
 _ON_COURSE, _ON_TRIP = 1, 2
 
 
@@ -36,27 +40,32 @@ class Explorer(Machine):
         super().__init__(module, fuses=False)
         self.trip_depth = 0
         self.was_cut = False
+        self.left_a_loop = False  # on a trip too
         self._maps: dict[Routine, _Map] = {}
         self._seen: dict[Routine, bytearray] = {}
         self._trips: Counter[tuple[Routine, int]] = Counter()
-        self._patience = self._give_up_at = self._trip_steps = 0
+        self._patience = self._give_up_at = self._spare = 0
 
     @property
     def faithful(self) -> bool:
         return not (self.trip_depth or self.was_cut)
 
-    def explore(self, kernel: str, inputs: Inputs, patience: int) -> None:
-        """`patience` is in instructions. A run takes at most six times as many."""
+    def explore(self, kernel: str, inputs: Inputs, patience: int, spare: int) -> None:
+        """In instructions: `patience` with a loop, and `spare` for trips that repeat others."""
         self.reset(inputs)
-        self.was_cut = False
+        self.was_cut = self.left_a_loop = False
         self._seen.clear()
         self._trips.clear()
-        self._patience, self._give_up_at, self._trip_steps = patience, patience, 0
+        self._patience, self._give_up_at, self._spare = patience, patience, spare
         self.step_limit = 6 * patience
         try:
             self.run(kernel)
         except LimitError:
-            self.was_cut = True
+            self.was_cut = self.left_a_loop = True
+
+    def global_stores(self) -> dict[int, int]:
+        written = self.memory.written
+        return {word: value for word, value in written.items() if space_of(word << 2) == "global"}
 
     def explores(self, routine: Routine) -> bool:
         return True
@@ -91,22 +100,38 @@ class Explorer(Machine):
             way_out = min(targets, key=depths.__getitem__)
             if depths[way_out] < depths[taken]:
                 self.was_cut = self.was_cut or not self.trip_depth
+                self.left_a_loop = True
                 return way_out
         if self.trip_depth == _DEEPEST_TRIP or not self.explores(routine):
             return taken
+        if len(targets) == 2 and not depths[number] and self._gives_up(routine, taken):
+            return targets[taken == targets[0]]
         for other in targets:
             if other in (taken, meeting[number]):
                 continue
             repeats = (
                 not self.trip_depth
                 and depths[other] == depths[taken]
-                and self._trip_steps < self._patience // 2
+                and self._spare > 0
                 and self._trips[routine, other] < self.trips_per_side
             )
             if repeats or not self._seen[routine][other]:
                 self._trips[routine, other] += 1
                 self._trip(frame, other, meeting[number])
         return taken
+
+    def _gives_up(self, routine: Routine, number: int) -> bool:
+        """Whether going to this block ends the thread with nothing done."""
+        if self.trip_depth or len(self.frames) > 1:
+            return False
+        for _ in range(_LONGEST_WAY_OUT):
+            if number == len(routine.blocks):
+                return not self.global_stores()
+            block = routine.blocks[number]
+            if block.steps or block.choose:
+                break
+            number = block.targets[0]
+        return False
 
     def _trip(self, frame: Frame, start: int, stop: int) -> None:
         registers, began, left = (
@@ -115,13 +140,13 @@ class Explorer(Machine):
             self._give_up_at - self.steps_run,
         )
         self.trip_depth += 1
-        self._give_up_at = began + self._allowance() // 4
+        self._give_up_at = began + self._allowance()
         with self.memory.undone(), suppress(ThreadExitError, LimitError):
             self.walk(frame, start, stop)
         self.trip_depth -= 1
         frame.registers[:] = registers
         self._give_up_at = self.steps_run + left
-        self._trip_steps += 0 if self.trip_depth else self.steps_run - began
+        self._spare -= 0 if self.trip_depth else self.steps_run - began
 
     def _map(self, routine: Routine) -> _Map:
         graph = [*(block.targets for block in routine.blocks), ()]

@@ -49,7 +49,7 @@ class Guesses:
         self._plain_names: dict[tuple[Register, int], Name | None] = {}
 
     def name(self, write: Write) -> Name | None:
-        if name := self._plain(write):
+        if name := self._packed(write) or self._plain(write):
             return name
         original = self._original(write)
         name = self._address(write) or self._loaded(original) or self._computed(original)
@@ -134,6 +134,13 @@ class Guesses:
     def _is_temporary(self, write: Write) -> bool:
         """Whether the twin has shown that no variable holds the value."""
         return (write.register.name, write.instruction.line) in self._known.temporaries
+
+    def _packed(self, write: Write) -> Name | None:
+        """Half of a double that was loaded as integers goes by the name of the whole."""
+        match self._flow.readers.get(write.register):
+            case [Instruction("mov", _, (Register() as whole, Vector())) as packing]:
+                return _as_guess(self._matched(Write(packing, whole)), False)
+        return None
 
     def _passed(self, write: Write) -> Name | None:
         instruction = write.instruction

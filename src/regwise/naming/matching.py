@@ -4,7 +4,8 @@
    significant bits is proof enough. Small integers are not: a loop counter holds them all.
 2. A variable that another definition accounts for is dropped. `max(x, 0)` is often equal to `x`.
 3. The writes of one register narrow each other, which names an accumulator's initial zero.
-4. Scope decides among copies: a callee's parameter loses to the variable that was passed.
+4. Scope decides among copies: a callee's variable loses to the caller's that it is passed from or
+   returned to.
 """
 
 from collections import Counter, defaultdict
@@ -197,13 +198,13 @@ class Matcher:
             # The argument of `sqrtf` is the user's expression, not the library's `x`.
             if variable.name and not (is_library and fit > _ENCLOSES_WRITE):
                 is_copy = variable.layout.is_closure or (variable.is_parameter and bool(sites))
-                tier = (fit == _ELSEWHERE, is_library, fit, is_copy)
-                order = (len(sites or ()), variable.scope.depth, not candidate.anchored)
+                tier = (fit == _ELSEWHERE, is_library, fit, is_copy, len(sites or ()))
+                order = (variable.scope.depth, not candidate.anchored)
                 ranks[number] = tier, order, candidate.holding.time
         if not ranks:
             return None
         ranked = sorted(ranks, key=ranks.__getitem__)
-        _, _, fit, is_copy = ranks[ranked[0]][0]
+        _, _, fit, is_copy, _ = ranks[ranked[0]][0]
         # In `square(a - b)` the value is `a - b`, although the callee calls it `x`.
         if is_copy and fit != _ENCLOSES_ALL and len({chain[-1] for chain in read}) <= 1:
             return Match([], False, [self._holders[number] for number in ranked])

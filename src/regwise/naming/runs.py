@@ -78,10 +78,11 @@ class Runs:
     def _run(self, kernel: str, twin_kernel: str, inputs: Inputs, size: int) -> None:
         """The real build goes first: its uses of a value say best what to make up for it."""
         real, twin = self.real, self.twin
-        real.trace(kernel, inputs, 2 * size + 8_000)
+        real.trace(kernel, inputs, 2 * size + 8_000, spare=size + 2_000)
         # Unoptimised code takes many times the instructions, and its loops are all rolled.
-        to_finish = 0 if real.was_cut else 12 * real.steps_run
-        twin.trace(twin_kernel, inputs, 30 * size + 20_000 + to_finish)
+        to_finish = 0 if real.left_a_loop else min(100 * real.steps_run, 500_000)
+        twin.trace(twin_kernel, inputs, 30 * size + 20_000 + to_finish, spare=10 * size + 10_000)
         self.whole.append(not twin.was_cut)
         finished = not (real.was_cut or twin.was_cut)
-        self.agreed.append(finished and real.global_stores() == twin.global_stores())
+        stores = real.global_stores()
+        self.agreed.append(finished and bool(stores) and stores == twin.global_stores())

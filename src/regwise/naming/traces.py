@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 from regwise.interpreter.inputs import Inputs
 from regwise.interpreter.machine import Frame, Routine, parameter_address
-from regwise.interpreter.memory import STACK, space_of
+from regwise.interpreter.memory import STACK
 from regwise.interpreter.slots import elements
 from regwise.interpreter.steps import Step
 from regwise.model.names import Definition
@@ -85,11 +85,6 @@ class _Tracer(Explorer):
 
         return run
 
-    def global_stores(self) -> dict[int, int]:
-        return {
-            word: v for word, v in self.memory.written.items() if space_of(word << 2) == "global"
-        }
-
 
 class RealTracer(_Tracer):
     def __init__(self, module: Module) -> None:
@@ -99,10 +94,10 @@ class RealTracer(_Tracer):
         self._run = -1
         self._taken: dict[tuple[int, bool], int] = {}
 
-    def trace(self, kernel: str, inputs: Inputs, patience: int) -> None:
+    def trace(self, kernel: str, inputs: Inputs, patience: int, spare: int) -> None:
         self._run += 1
         self._taken.clear()
-        self.explore(kernel, inputs, patience)
+        self.explore(kernel, inputs, patience, spare)
 
     def instrument(
         self, routine: Routine, position: int, instruction: Instruction, step: Step
@@ -156,10 +151,10 @@ class TwinTracer(_Tracer):
         self.number = cache(self._number)
         self._in_depot = cache(self._holders_in_depot)
 
-    def trace(self, kernel: str, inputs: Inputs, patience: int) -> None:
+    def trace(self, kernel: str, inputs: Inputs, patience: int, spare: int) -> None:
         self.held.append({})
         self.reached.append(set())
-        self.explore(kernel, inputs, patience)
+        self.explore(kernel, inputs, patience, spare)
         described, call = self._info.function(kernel), Call(kernel, (), None)
         if described and len(described.parameters) == len(described.function.params):
             self._time = 0
