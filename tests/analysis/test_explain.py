@@ -90,7 +90,8 @@ def test_callees_with_sections_of_their_own_are_added_up(built, option):
         [kernel] = explain(path, kernel="spilling_callee", arch=arch, flags=flags).kernels
         assert kernel.spills.store_bytes == expected > 0
         assert kernel.final == (option != "-c")
-        assert any(("not final" if option == "-c" else "debug build") in n for n in kernel.notes)
+        said = [*kernel.notes, *(finding.message for finding in kernel.findings)]
+        assert any(("not final" if option == "-c" else "debug build") in each for each in said)
 
 
 def test_an_overview_reads_one_kernel_and_guesses_nothing(built):
@@ -147,7 +148,7 @@ def test_recursion_has_no_stack_size(memory):
     kernel = memory["recursive"]
     assert kernel.stack_bytes is None
     assert {entry.kind for entry in kernel.traffic} == {"save"}
-    assert "recursion in fibonacci" in kernel.notes[0]
+    assert "recursion" in [finding.code for finding in kernel.findings]
 
 
 def test_shared_spills_are_counted_apart(built):

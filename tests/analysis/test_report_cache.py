@@ -13,8 +13,10 @@ __global__ void f(int *a) { int t[SIZE * SCALE] = {}; ++t[a[1]]; a[0] = t[a[2]];
 
 
 @pytest.fixture
-def surveys(monkeypatch):
-    """One entry for each report that is made rather than recalled."""
+def surveys(monkeypatch, tmp_path):
+    """One entry for each report that is made rather than recalled. The package is a stand-in."""
+    (tmp_path / "package").mkdir()
+    monkeypatch.setattr(report_cache, "_PACKAGE", tmp_path / "package")
     made, real = [], survey.Survey
     monkeypatch.setattr(survey, "Survey", lambda *given: made.append(1) or real(*given))
     return made
@@ -52,14 +54,11 @@ def ptx(tmp_path):
 
 
 def test_options_quoted_sources_tools_and_regwise_itself_count(ptx, surveys, monkeypatch, tmp_path):
-    package = tmp_path / "package"
-    package.mkdir()
-    monkeypatch.setattr(report_cache, "_PACKAGE", package)
     changes = [
         lambda: None,
         lambda: ptx.write_text(ptx.read_text() + "\n"),
         lambda: (tmp_path / "k.cu").write_text("out[0] = 2;\n"),
-        lambda: (package / "new.py").write_text(""),
+        lambda: (tmp_path / "package/new.py").write_text(""),
         lambda: monkeypatch.setattr(report_cache, "_tools", lambda: ["another ptxas"]),
     ]
     for count, change in enumerate(changes, 1):

@@ -23,7 +23,7 @@ def test_many_kernels_give_a_table_then_the_first_in_detail(regwise_cli):
     assert lines[0].endswith("sm_90, 10 kernels")
     assert [line.split()[-1] for line in lines[2:4]] == ["spilling_callee", "spilling"]
     assert sum("live at the peak" in line for line in lines) == 1
-    assert any(re.search(r" 2 +\d+ B +\d+ B +memory.cu:\d+ in heavy +\| for", x) for x in lines)
+    assert any(re.search(r" 2 +\d+ B +\d+ B +`state\[", x) for x in lines)
     assert "-k spilling " in lines[-1]
 
 
@@ -47,7 +47,7 @@ def test_flags_follow_the_dashes_and_source_stays_text(regwise_cli, tmp_path):
     assert "f(int*)   sm_86, 64 threads\n" in result.stdout
     assert "allocated (not final)" in result.stdout
     assert "200 B, no spills" in result.stdout
-    assert re.search(r"my \[red\] kernél.cu:2 \| __global__ .* // \[/b\]", result.stdout)
+    assert re.search(r"my \[red\] kernél.cu:2 \| +__global__ .* // \[/b\]", result.stdout)
 
 
 def test_a_fragment_gets_two_counts_and_a_note(regwise_cli, tmp_path):

@@ -28,19 +28,17 @@ _SHARED_ACCESSES = frozenset({"LDS", "STS", "ATOMS", "LDSM", "STSM", "LDGSTS"})
 
 
 class Study:
-    """A kernel without machine code has only `kernel`, `module`, `places`, `names` and `report`.
+    """Without machine code it has only `kernel`, `module`, `places`, `names` and `report`."""
 
-    `listing` will have at least its routines. If it is left out, they are disassembled when needed.
-    """
-
-    def __init__(
-        self, subject: Subject, twin: Twin | None, listing: Future[list[Function]] | None = None
-    ) -> None:
+    def __init__(self, subject: Subject, twin: Twin | None) -> None:
         self.kernel, self.routines = subject.kernel, subject.routines
         self.outline = subject.outline
         """What the cubin states, which costs no disassembly."""
         self.places = Places(self.kernel)
-        self._subject, self._twin, self._listing = subject, twin, listing
+        self.notes_on_linking = subject.notes_on_linking
+        self.listing: Future[list[Function]] | None = None
+        """Of at least its routines. Without it, they are disassembled when they are needed."""
+        self._subject, self._twin = subject, twin
 
     @property
     def cubin(self) -> Cubin:
@@ -57,8 +55,8 @@ class Study:
 
     @cached_property
     def program(self) -> Program:
-        if self._listing:
-            listing = self._listing.result()
+        if self.listing:
+            listing = self.listing.result()
         else:
             listing = disassemble(self.cubin.data, [routine.symbol for routine in self.routines])
         functions = [f for routine in self.routines for f in listing if f.section == routine.name]
@@ -101,13 +99,21 @@ class Study:
             launch=self._launch(),
             stack_bytes=None if unbounded else self.resources.stack_bytes,
             holders=holders_at_peak(values, self.places),
-            variables=locate_variables(names, values) if names else None,
             notes=(*outline.notes, *self._notes()),
         )
-        if accesses is None:
+        if accesses is not None:
+            report = self._with_spills(report, accesses)
+        if names is None:
             return report
-        weights = SpillWeights(values, accesses, self.places)
-        spills = self._subject.as_logged(local_memory.spills_of(accesses, program))
+        stack, slots = report.stack_bytes, report.spills.slot_bytes
+        room = None if stack is None or not report.final else stack - (slots or 0)
+        return replace(report, variables=locate_variables(names, values, room))
+
+    def _with_spills(
+        self, report: KernelReport, accesses: list[local_memory.Access]
+    ) -> KernelReport:
+        weights = SpillWeights(self.values, accesses, self.places)
+        spills = self._subject.as_logged(local_memory.spills_of(accesses, self.program))
         return replace(
             report,
             spills=replace(spills, impact=weights.impact, why=weights.why),

@@ -48,6 +48,7 @@ class Subject:
             registers=Registers(),
             notes=kernel.notes,
         )
+        self.notes_on_linking = tuple(self._notes_on_linking(self.cubin)) if self.cubin else ()
         if self.cubin:
             self.outline = self._with_resources(self.cubin, block, dynamic_shared_bytes)
 
@@ -94,7 +95,7 @@ class Subject:
         logged = self._readers.log(self.kernel.ptxas_log or "").spill_bytes(self.routines)
         return replace(spills, store_bytes=logged[0], load_bytes=logged[1]) if logged else spills
 
-    def _notes_on_build(self, cubin: Cubin) -> Iterator[str]:
+    def _notes_on_linking(self, cubin: Cubin) -> Iterator[str]:
         if cubin.relocatable:
             yield (
                 "the counts are not final: this is relocatable code, and the linker raises them "
@@ -104,6 +105,9 @@ class Subject:
             if outside:
                 names = ", ".join(sorted(map(short_name, outside)))
                 yield f"callees in other files are not counted: {names}"
+
+    def _notes_on_build(self, cubin: Cubin) -> Iterator[str]:
+        yield from self.notes_on_linking
         options = self.kernel.recipe.options if self.kernel.recipe else cubin.ptxas_options or ()
         if {"-g", "--device-debug"}.intersection(options):
             yield "this is a debug build (-G), whose counts say little about an optimised one"

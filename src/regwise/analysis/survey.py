@@ -3,6 +3,7 @@
 import os
 from collections.abc import Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
+from typing import TypeVar
 
 from msgspec.structs import replace
 
@@ -16,6 +17,8 @@ from regwise.inputs.request import Request
 from regwise.model.report import KernelReport, Report
 from regwise.naming.names import start_twin
 from regwise.sass.disassembly import disassemble
+
+Item = TypeVar("Item", Subject, Study)
 
 _FEW_KERNELS = 3
 
@@ -62,17 +65,33 @@ class Survey:
         return list(module.files.values()) if module else []
 
     def _detail(self, batch: list[Subject]) -> list[KernelReport]:
-        cubin = batch[0].kernel.cubin
-        if cubin is None:
-            return [Study(subject, None).report for subject in batch]
-        symbols = [routine.symbol for subject in batch for routine in subject.routines]
-        with ThreadPoolExecutor(max_workers=1) as pool:
+        studies = [Study(subject, self._twin) for subject in batch]
+        disassemble_together(studies)
+        reports = []
+        while studies:
+            reports.append(self._with_findings(studies.pop(0)))
+        return reports
+
+    def _with_findings(self, study: Study) -> KernelReport:
+        report = study.report
+        if study.kernel.cubin is None:
+            return report
+        findings = find_all(Context(study, self._trials))
+        said = study.notes_on_linking if any(f.code == "unlinked" for f in findings) else ()
+        notes = tuple(note for note in report.notes if note not in said)
+        return replace(report, findings=findings, notes=notes)
+
+
+def disassemble_together(studies: Sequence[Study]) -> None:
+    """Start nvdisasm for these, in far fewer runs than one each, and return at once."""
+    pool = ThreadPoolExecutor(max_workers=len(os.sched_getaffinity(0)))
+    for batch in _batches(studies):
+        if cubin := batch[0].kernel.cubin:
+            symbols = [routine.symbol for study in batch for routine in study.routines]
             listing = pool.submit(disassemble, cubin, symbols)
-            studies = (Study(subject, self._twin, listing) for subject in batch)
-            return [
-                replace(study.report, findings=find_all(Context(study, self._trials)))
-                for study in studies
-            ]
+            for study in batch:
+                study.listing = listing
+    pool.shutdown(wait=False)
 
 
 def _rank(report: KernelReport) -> tuple[bool, int, int, int, str]:
@@ -90,13 +109,13 @@ def _rank(report: KernelReport) -> tuple[bool, int, int, int, str]:
     )
 
 
-def _batches(subjects: Sequence[Subject]) -> Iterator[list[Subject]]:
+def _batches(subjects: Sequence[Item]) -> Iterator[list[Item]]:
     """Kernels of one cubin, in groups that are worth a run of nvdisasm."""
-    by_cubin: dict[bytes | None, list[Subject]] = {}
+    by_cubin: dict[bytes | None, list[Item]] = {}
     for subject in subjects:
         by_cubin.setdefault(subject.kernel.cubin, []).append(subject)
     for group in by_cubin.values():
-        batch: list[Subject] = []
+        batch: list[Item] = []
         size = 0
         for subject in group:
             batch.append(subject)

@@ -2,6 +2,8 @@
 
 from collections.abc import Iterable, Iterator
 
+from msgspec.structs import replace
+
 from regwise.analysis.values import Value, Values
 from regwise.analysis.values.ptx_graph import Definition, PtxGraph
 from regwise.model.names import SourceVariable
@@ -40,11 +42,26 @@ _FOLDING = frozenset(
 """PTX instructions that ptxas may fold into the one that reads their result."""
 
 
-def locate_variables(names: Names, values: Values) -> tuple[Variable, ...] | None:
+def locate_variables(
+    names: Names, values: Values, stack_bytes: int | None
+) -> tuple[Variable, ...] | None:
+    """`stack_bytes` is what the stack has room for besides spills, if that is known."""
     if values.graph is None or not names.variables:
         return None
     locator = _Locator(values, values.graph)
-    return tuple(locator.locate(v) for v in names.variables if v.space != "global")
+    variables = [locator.locate(v) for v in names.variables if v.space != "global"]
+    local = sum(v.size_bytes or 0 for v in variables if v.places == ("local",))
+    if stack_bytes is None or local <= stack_bytes:
+        return tuple(variables)
+    return tuple(_in_a_smaller_stack(variable, stack_bytes) for variable in variables)
+
+
+def _in_a_smaller_stack(variable: Variable, stack_bytes: int) -> Variable:
+    """ptxas moves small arrays of the PTX's stack into registers, and does not say which."""
+    if variable.places != ("local",):
+        return variable
+    fits = (variable.size_bytes or 1) <= stack_bytes
+    return replace(variable, places=("local",) if fits else ("register",), certain=False)
 
 
 class _Locator:
@@ -90,7 +107,7 @@ class _Locator:
     ) -> tuple[tuple[Home, ...] | None, bool]:
         """Also whether they are certain."""
         homes = {*_HOMES.get(variable.space or "", ()), *_homes_of(values)}
-        if not values and any(map(self._is_in_constant_memory, roots)):
+        if roots and all(map(self._is_in_constant_memory, roots)):
             homes.add("constant")
         if homes or variable.space == "none":
             sure = [value for value in values if value.link and value.link.certain]

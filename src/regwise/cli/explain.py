@@ -53,4 +53,6 @@ def explain(
     else:
         from regwise.render.explain import print_report
 
-        print_report(report, in_full=variables)
+        chosen = ["-k", kernel] if kernel and len(report.kernels) == 1 else []
+        build = [*(["--arch", arch] if arch else []), *(["--", *flags] if flags else [])]
+        print_report(report, in_full=variables, options=[*chosen, *build])

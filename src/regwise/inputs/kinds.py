@@ -5,7 +5,7 @@ of PTX do not, so there the name decides, and failing that a few telltale words.
 """
 
 import re
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from importlib import import_module
 from pathlib import Path
 
@@ -47,9 +47,8 @@ def make_request(
 def read_kernels(request: Request) -> list[Kernel]:
     """Each kind has a module with a function `read_KIND`, imported only when it is needed."""
     kind = _kind_of(request.path, request.content)
-    reader: Callable[[Request], list[Kernel]]
     reader = getattr(import_module(f"regwise.inputs.{kind}"), f"read_{kind}")
-    return reader(request)
+    return list(reader(request))
 
 
 def is_source(request: Request) -> bool:

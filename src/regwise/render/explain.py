@@ -51,8 +51,11 @@ _TO_SHARED = " in shared memory, which ptxas -v leaves out"
 _IN_BUILTINS = " in routines such as division, which ptxas -v leaves out"
 
 
-def print_report(report: Report, *, in_full: bool = False) -> None:
-    """`in_full` lists every variable, and leaves no row out of the other tables."""
+def print_report(report: Report, *, in_full: bool = False, options: Sequence[str] = ()) -> None:
+    """`in_full` lists every variable and cuts no table short.
+
+    `options` are those that another command needs to study the same build.
+    """
     kernels = report.kernels
     detailed = [kernel for kernel in kernels if kernel.detailed]
     common = [note for note in kernels[0].notes if all(note in other.notes for other in kernels)]
@@ -63,15 +66,30 @@ def print_report(report: Report, *, in_full: bool = False) -> None:
         stdout.print()
     for note in common:
         print_wrapped("note: ", note, indent=len("note: "))
-    if len(detailed) < len(kernels):
-        stdout.print(labelled("next: ", _how_to_see(kernels[len(detailed)])))
+    for number, step in enumerate(_next_steps(report, options)):
+        stdout.print(labelled("      " if number else "next: ", step))
+
+
+def _next_steps(report: Report, options: Sequence[str]) -> Iterator[str]:
+    kernels = report.kernels
+    rows = (row for kernel in kernels[:1] for row in kernel.spilled or ())
+    if row := next((row for row in rows if row.kind == "variable"), None):
+        whole = row.names[0].partition("[")[0] if row.count > 1 else row.names[0]
+        chosen = ["-k", _selector(kernels[0])] if kernels[1:] else []
+        yield shlex.join(["regwise", "show", report.file, *chosen, "--variable", whole, *options])
+    if brief := next((kernel for kernel in kernels if not kernel.detailed), None):
+        yield _how_to_see(brief)
     elif any(kernel.occupancy and kernel.occupancy.limit == "registers" for kernel in kernels):
-        stdout.print(labelled("next: ", "regwise tune -- YOUR_PROGRAM"))
+        yield "regwise tune -- YOUR_PROGRAM"
 
 
 def _how_to_see(kernel: KernelReport) -> str:
-    name = kernel.short_name if len(kernel.short_name) <= LONGEST_NAME else kernel.name
-    return f"add {shlex.join(['-k', name])} for that kernel in detail, or --json for all"
+    option = shlex.join(["-k", _selector(kernel)])
+    return f"add {option} for that kernel in detail, or --json for all"
+
+
+def _selector(kernel: KernelReport) -> str:
+    return kernel.short_name if len(kernel.short_name) <= LONGEST_NAME else kernel.name
 
 
 def _print_table(report: Report) -> None:

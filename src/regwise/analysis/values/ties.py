@@ -11,6 +11,7 @@ proposes. A tie is certain when the data flow of the two programs agrees with it
   all of them and nothing else, and no constant has moved between it and a load's offset.
 """
 
+import re
 from collections.abc import Iterator
 from itertools import islice
 from typing import Literal, NamedTuple
@@ -19,13 +20,29 @@ from regwise.analysis.values.ptx_graph import Definition, Node, PtxGraph
 from regwise.ptx.syntax import Register
 from regwise.ptx.types import register_slots
 from regwise.sass.moves import address_offset, bank_address
+from regwise.sass.syntax import Instruction
 from regwise.sass.words import Source, Word, Words
 
 Role = Literal["result", "address", "part"]
 
 _LOADS = frozenset({"LD", "LDG", "LDS", "LDL", "LDC", "ULDC", "LDCU"})
 _MEMORY = _LOADS | {"ST", "STG", "STS", "STL"}
-_ARITHMETIC = frozenset({"FADD", "FMUL", "FFMA", "DADD", "DMUL", "DFMA", "HADD2", "HMUL2", "HFMA2"})
+_ARITHMETIC = frozenset(
+    {
+        "FADD",
+        "FMUL",
+        "FFMA",
+        "DADD",
+        "DMUL",
+        "DFMA",
+        "HADD2",
+        "HMUL2",
+        "HFMA2",
+        "FADD2",
+        "FMUL2",
+        "FFMA2",
+    }
+)
 _MATRIX = {f"{kind}MMA" for kind in ("H", "D", "I", "B", "Q", "O", "HG", "IG", "QG", "BG")}
 _IN_ONE_STEP = {
     **dict.fromkeys(["add", "sub", "mul", "fma", "mad", "neg", "abs"], _ARITHMETIC),
@@ -39,6 +56,7 @@ _IN_ONE_STEP = {
 _REARRANGED = frozenset(
     ["add", "sub", "mul", "mad", "shl", "shr", "and", "or", "xor", "not", "neg", "cvta"]
 )
+_INTEGER_TYPE = re.compile(r"[sub]\d+(x\d)?")
 _READERS_ASKED = 24
 
 
@@ -165,7 +183,7 @@ class Ties:
             base = node.address.base
             return Link(node, base if isinstance(base, Register) else None, "address", False)
         register, exact = self._result_in_lane(word, node)
-        if register is None:
+        if register is None or _is_only_an_operand(self._words.instructions[word.index], node):
             return Link(node, next(iter(node.results), None), "part", certain=False)
         definition = Definition(node, register)
         if not is_whole and (word in self._steps or not self._leaves_its_line(word)):
@@ -310,16 +328,22 @@ class Ties:
 
 def _may_come_from(opcode: str, node: Node) -> bool:
     """What ptxas makes up itself takes the line of its neighbour, whatever that is."""
-    instruction = node.instruction
-    is_float = any(modifier in ("f32", "f64") for modifier in instruction.modifiers)
-    if is_float and instruction.opcode in ("add", "sub", "mul", "fma", "mad"):
-        return opcode in _ARITHMETIC
-    return opcode != "P2R" and not (opcode in _ARITHMETIC and _is_integer_arithmetic(node))
+    if node.instruction.opcode in ("add", "sub", "mul", "fma", "mad"):
+        return opcode != "P2R" and (opcode in _ARITHMETIC) != _is_integer(node)
+    return opcode != "P2R"
 
 
-def _is_integer_arithmetic(node: Node) -> bool:
-    type = node.instruction.modifiers[-1] if node.instruction.modifiers else ""
-    return node.instruction.opcode in ("add", "sub", "mul", "mad") and type[:1] in ("s", "u")
+def _is_only_an_operand(instruction: Instruction, node: Node) -> bool:
+    """A product that is folded into its readers may leave a factor, or a negated one, behind."""
+    if node.instruction.opcode not in ("mul", "shl") or not _is_integer(node):
+        return False
+    is_sum = instruction.opcode.removeprefix("U") in ("IADD3", "VIADD", "IADD")
+    is_negation = "MOV" in instruction.modifiers
+    return is_negation or (is_sum and "wide" in node.instruction.modifiers)
+
+
+def _is_integer(node: Node) -> bool:
+    return any(_INTEGER_TYPE.fullmatch(modifier) for modifier in node.instruction.modifiers)
 
 
 def _is_covered(node: Node, lines: set[int], depth: int) -> bool:
