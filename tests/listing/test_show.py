@@ -225,6 +225,14 @@ def test_a_variable_in_memory_and_one_that_is_gone(source):
     assert not machine(listing)
 
 
+def test_a_pointer_is_not_what_it_points_to(source):
+    opcodes = {
+        code.text.split()[0] for code in machine(show(source, kernel="roomy", variable="data"))
+    }
+    assert opcodes
+    assert not opcodes & {"LDG.E", "STG.E"}
+
+
 def test_a_ptx_register_stands_for_a_variable(built):
     register = re.search(r"ld\.shared\.\w+\s+(%\w+)", (built / "plain.ptx").read_text())[1]
     listing = show(built / "plain.ptx", kernel="roomy", variable=register)

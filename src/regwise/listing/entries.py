@@ -75,8 +75,8 @@ def find_spills(study: Study) -> dict[tuple[str, int], Spill]:
     }
 
 
-def positions_in_ptx(study: Study) -> set[Position] | None:
-    """Found without disassembling anything. None if the PTX does not say."""
+def positions_in_ptx(study: Study) -> set[Position]:
+    """Found without disassembling anything. Empty if the PTX does not say."""
     files = _files(study)
     locations = {
         statement
@@ -84,7 +84,7 @@ def positions_in_ptx(study: Study) -> set[Position] | None:
         for statement in function.statements
         if isinstance(statement, Location)
     }
-    return {position for at in locations for position in _chain(at, files)} or None
+    return {position for at in locations for position in _chain(at, files)}
 
 
 def users_part(chain: Chain) -> Chain:

@@ -8,6 +8,7 @@ from typing import NamedTuple
 
 from regwise.analysis.explain import study as study_kernels
 from regwise.analysis.study import Study
+from regwise.analysis.survey import disassemble_together
 from regwise.listing import annotated, variables
 from regwise.listing.entries import Entry, list_entries, positions_in_ptx
 from regwise.listing.lines import LineRange, choose_lines, no_code, parse_range
@@ -65,6 +66,7 @@ def show(
     if variable is not None:
         studies = _having_variable(studies, variable, given)
     if lines is None:
+        disassemble_together(studies)
         chosen = [_Chosen(study, list_entries(study)) for study in studies]
     else:
         chosen = _at_lines(studies, lines, given)
@@ -99,27 +101,31 @@ def _having_variable(studies: Sequence[Study], wanted: str, given: Path) -> list
 
 def _at_lines(studies: Sequence[Study], wanted: LineRange, given: Path) -> list[_Chosen]:
     """Where the PTX says which lines a kernel has, the other kernels are never disassembled."""
+    origin = studies[0].kernel.origin
+    places = partial(_places, ptx_file=str(given) if origin == "ptx" else None)
     entries_of = cache(list_entries)
-    places = partial(_places, ptx_file=str(given) if studies[0].kernel.origin == "ptx" else None)
-    with_code = [
-        (positions_in_ptx(study) if study.kernel.origin == "source" else None)
-        or {position for entry in entries_of(study) for position in places(entry)}
-        for study in studies
-    ]
-    known = set[Position]().union(*with_code)
+    stated = {study: positions_in_ptx(study) if origin == "source" else set() for study in studies}
+    disassemble_together([study for study in studies if not stated[study]])
+    with_code = {
+        study: positions or {at for entry in entries_of(study) for at in places(entry)}
+        for study, positions in stated.items()
+    }
+    known = set[Position]().union(*with_code.values())
     main = str(given)
-    if studies[0].kernel.origin != "source":
+    if origin != "source":
         # A bare number is a line of the source if there is any, as in explain.
         main = next((entry.chain[0].file for entry in entries_of(studies[0]) if entry.chain), main)
     lines = choose_lines(wanted, known, given, main)
+    having = [study for study in studies if not lines.isdisjoint(with_code[study])]
+    disassemble_together([study for study in having if stated[study]])
     chosen = [
-        _Chosen(study, [e for e in entries_of(study) if not lines.isdisjoint(places(e))])
-        for study, positions in zip(studies, with_code, strict=True)
-        if not lines.isdisjoint(positions)
+        _Chosen(study, entries)
+        for study in having
+        if (entries := [e for e in entries_of(study) if not lines.isdisjoint(places(e))])
     ]
-    if not any(entries for _, entries in chosen):
+    if not chosen:
         raise no_code(wanted, {min(lines).file}, known - lines)
-    return [each for each in chosen if each.entries]
+    return chosen
 
 
 def _places(entry: Entry, ptx_file: str | None) -> tuple[Position, ...]:

@@ -19,6 +19,7 @@ _SELECTOR = re.compile(r"(?:^|\.|->|::)\w+|\[(?:[^][]|\[[^][]*\])*\]")
 _ELEMENTS = re.compile(r"([0-9]{1,9})(?:\.\.([0-9]{1,9}))?")
 _ANY_ELEMENT = ("[…]", "[...]", "[]")
 _ROOT = re.compile(r"[A-Za-z_]\w*")
+_SCALARS = ("register", "parameter")
 _SUGGESTIONS = 5
 _NAMES_LISTED = 12
 
@@ -46,44 +47,57 @@ def choose_entries(study: Study, entries: Sequence[Entry], wanted: str) -> list[
     Where no machine register holds it, as with a parameter or an array in memory, that is all the
     code of that PTX.
     """
-    is_meant = cache(lambda name: any(is_part_of(text, wanted) for text in _texts(name)))
-    declared = (
-        (v for v in study.names.variables if is_part_of(v.name, wanted)) if study.names else ()
-    )
-    listed = {(d.ptx_line, d.register) for variable in declared for d in variable.definitions}
-    setting: set[int] = set()
-    always: dict[tuple[str, str], bool] = {}
-    for (function, instruction), register, name in _results(study):
-        is_listed = register == wanted or (instruction.line, register) in listed
-        holds = is_listed or bool(name and is_meant(name))
-        always[function, register] = holds and always.get((function, register), True)
-        if holds:
-            setting.add(instruction.line)
-
-    def in_ptx(ptx: Ptx) -> bool:
-        operands = ((ptx.function, register.name) for register in accesses(ptx.instruction).reads)
-        return ptx.instruction.line in setting or any(map(always.get, operands))
-
-    @cache
-    def is_value(value: Value) -> bool:
-        tie = value.tie
-        if tie and tie.register and tie.role == "result":
-            definition = tie.instruction.line, tie.register.name
-            if tie.register.name == wanted or definition in listed:
-                return True
-        return bool(value.name and is_meant(value.name))
-
-    def in_machine(step: Step) -> bool:
-        values = (*study.values.read_by(step).values(), *study.values.written_by(step).values())
-        return any(map(is_value, values))
-
-    touches = [bool(entry.step and in_machine(entry.step)) for entry in entries]
+    variable = _Variable(study, wanted)
+    touches = [bool(entry.step and variable.is_in_step(entry.step)) for entry in entries]
     found = {e.ptx.instruction.line for e in compress(entries, touches) if e.ptx}
     return [
         entry
         for entry, touched in zip(entries, touches, strict=True)
-        if touched or (entry.ptx and entry.ptx.instruction.line not in found and in_ptx(entry.ptx))
+        if touched
+        or (entry.ptx and entry.ptx.instruction.line not in found and variable.is_in_ptx(entry.ptx))
     ]
+
+
+class _Variable:
+    def __init__(self, study: Study, wanted: str) -> None:
+        self._study, self._wanted = study, wanted
+        everything = study.names.variables if study.names else ()
+        declared = [variable for variable in everything if is_part_of(variable.name, wanted)]
+        # For an array in memory, `t[i]` and its address are the array. For a pointer they are not.
+        self._is_scalar = any(v.name == wanted and v.space in _SCALARS for v in declared)
+        self._is_meant = cache(self._means)
+        self._definitions = {(d.ptx_line, d.register) for v in declared for d in v.definitions}
+        self._always_holds: dict[tuple[str, str], bool] = {}
+        for (function, instruction), register, name in _results(study):
+            if register == wanted or self._is_meant(name):
+                self._definitions.add((instruction.line, register))
+            holds = (instruction.line, register) in self._definitions
+            key = function, register
+            self._always_holds[key] = holds and self._always_holds.get(key, True)
+
+    def is_in_ptx(self, ptx: Ptx) -> bool:
+        reads, writes, _ = accesses(ptx.instruction)
+        return any(
+            (ptx.instruction.line, each.name) in self._definitions for each in writes
+        ) or any(self._always_holds.get((ptx.function, each.name)) for each in reads)
+
+    def is_in_step(self, step: Step) -> bool:
+        values = self._study.values
+        return any(
+            map(self._is_value, (*values.read_by(step).values(), *values.written_by(step).values()))
+        )
+
+    def _is_value(self, value: Value) -> bool:
+        tie = value.tie
+        register = tie.register if tie and tie.role == "result" else None
+        is_defined = tie and register and (tie.instruction.line, register.name) in self._definitions
+        return bool(is_defined) or self._is_meant(value.name)
+
+    def _means(self, name: Name | None) -> bool:
+        if name is None or (self._is_scalar and name.kind != "variable"):
+            return False
+        is_itself = name.relation in ("is", "address of")
+        return is_itself and any(is_part_of(text, self._wanted) for text in _texts(name))
 
 
 def unknown_variable(wanted: str, names: Iterable[str], where: str) -> RegwiseError:

@@ -105,7 +105,8 @@ def _summary(listing: Listing, kernel: KernelListing, page: int) -> Iterator[Lin
     rows = [("registers", _describe_registers(kernel)), ("spills", _describe_spills(kernel))]
     if kernel.occupancy and kernel.launch and kernel.launch.block_from != "assumption":
         rows.append(("occupancy", describe_occupancy(kernel.occupancy)))
-    rows += [("variable", _describe_variable(v)) for v in kernel.variables[:_VARIABLES_LISTED]]
+    variables = sorted(kernel.variables, key=lambda v: (not v.spilled_lines, not v.machine))
+    rows += [("variable", _describe_variable(v)) for v in variables[:_VARIABLES_LISTED]]
     if more := len(kernel.variables[_VARIABLES_LISTED:]):
         rows.append(("", f"and {more} more; --json lists all"))
     rows += [("note", note) for note in kernel.notes]
