@@ -10,7 +10,7 @@ from typing import Annotated, NoReturn
 
 import typer
 
-from regwise.cli import apply, doctor, explain, occupancy, record, show, tune
+from regwise.cli import apply, doctor, explain, help, occupancy, record, show, tune
 from regwise.model.errors import RegwiseError
 
 # In the order of `--help`. A command is named after its function and described by its docstring.
@@ -23,6 +23,7 @@ COMMANDS: tuple[Callable[..., None], ...] = (
     apply.apply,
     occupancy.occupancy,
     doctor.doctor,
+    help.help,
 )
 
 _ERROR_STATUS = 2

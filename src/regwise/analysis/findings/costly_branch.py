@@ -16,7 +16,7 @@ from regwise.analysis.findings.sites import Site
 from regwise.analysis.findings.stack import without_idle_frame
 from regwise.analysis.findings.trials import Trial
 from regwise.ptx.calls import CallGraph, call_target
-from regwise.ptx.syntax import Function, Instruction, Operand, Symbol
+from regwise.ptx.syntax import Function, Instruction, Symbol
 from regwise.sass.registers import GENERAL
 
 _REPORTING = {"vprintf": "printf", "__assertfail": "assert"}
@@ -126,11 +126,9 @@ def _of_option(
         site, names, subject = Site.of(test, label), [test.words], f"the branch on `{test.words}`"
     else:
         site, names = context.sites.of(branch, label), []
-        symbols: list[Operand] = [Symbol(parameter.name) for parameter in kernel.params]
-        is_parameter = option.address.base in symbols
-        setting = (
-            f"parameter {symbols.index(option.address.base) + 1}" if is_parameter else "a global"
-        )
+        numbers = {parameter.name: n for n, parameter in enumerate(kernel.params, 1)}
+        number = numbers.get(getattr(option.address.base, "name", ""))
+        setting = f"parameter {number}" if number else "a global variable"
         subject = f"a branch on {setting}"
     remedy = "make the option a template parameter; then launches that skip that side need less"
     return _Suspect(regions, subject, names, site, remedy)

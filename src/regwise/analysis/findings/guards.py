@@ -54,10 +54,13 @@ class Guards:
         self._dominator = {b: d for d, blocks in self._dominated.items() for b in blocks}
         self._writers: dict[Operand, list[Instruction]] = defaultdict(list)
         self._readers: dict[Operand, list[Instruction]] = defaultdict(list)
+        self._loaded: dict[Operand, list[Operand]] = defaultdict(list)
         for instruction in self.flow.instructions:
             reads, writes, _ = accesses(instruction)
             for register in writes:
                 self._writers[register].append(instruction)
+            if instruction.opcode == "ld":
+                self._loaded[instruction.operands[1]] += writes
             for register in reads:
                 self._readers[register].append(instruction)
 
@@ -161,8 +164,9 @@ class Guards:
                 ):
                     return None
                 is_real = writer.modifiers[-1] in ("f32", "f64")
-                is_pointer = any(i.opcode == "cvta" for i in self._readers[register])
-                if (is_equality and (is_real or is_pointer)) or self._is_only_tested(register):
+                readers = (i for each in self._loaded[source] for i in self._readers[each])
+                is_pointer = any(reader.opcode == "cvta" for reader in readers)
+                if (is_equality and (is_real or is_pointer)) or self._is_only_tested(source):
                     return source, tuple(masks)
                 return None
             if writer.opcode not in _NARROWING or any(isinstance(c, Register) for c in constants):
@@ -171,8 +175,9 @@ class Guards:
             register = source
         return None
 
-    def _is_only_tested(self, register: Operand) -> bool:
-        reached = [register]
+    def _is_only_tested(self, address: Address) -> bool:
+        """LLVM may load a parameter again for each of its uses."""
+        reached = list(self._loaded[address])
         for each in reached:
             for reader in self._readers[each]:
                 if sum(isinstance(operand, Register) for operand in reader.operands[1:]) != 1:

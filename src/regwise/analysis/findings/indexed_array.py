@@ -244,7 +244,8 @@ def _general_remedies(context: Context, size: int) -> list[Remedy]:
         cost = f"cuts resident blocks from {fit.blocks} to {blocks}" if blocks < fit.blocks else ""
         words = (
             "move it to shared memory, a column for each thread; at "
-            f"{block_in_words(context)} that takes {shared:,} B from the L1 cache, and {cost or 'costs no occupancy'}"
+            f"{block_in_words(context)} that takes {shared:,} B from the L1 cache, "
+            f"and {cost or 'costs no occupancy'}"
         )
         remedies += [Remedy(words)] if blocks else []
     leave = (

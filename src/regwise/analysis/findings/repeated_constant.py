@@ -33,10 +33,13 @@ from regwise.sass.program import Body, Program
 _LOADS = frozenset({"LDC", "ULDC", "LDCU", "MOV"})
 _FIXED_ADDRESS = re.compile(r"c\[0x([03])\]\[(0x[0-9a-f]+|U?RZ)\]")
 _PARAMETERS, _VARIABLES = 0, 3
-_AGAIN_AND_AGAIN = 4
-_SHARE_FOR_VARIABLES = 0.04
-_SHARE_FOR_A_PARAMETER = 0.08
-"""From sm_90 nearly every loop reads a few parameters anew, and is none the worse."""
+_OFTEN = {_VARIABLES: ((2, 0.02),), _PARAMETERS: ((4, 0.06), (8, 0.03))}
+"""The least loads of one constant in a pass, and their least share of its instructions.
+
+From sm_90 nearly every loop reads a few parameters anew, and is none the worse.
+"""
+_SHARE_OF_A_TABLE = 0.08
+"""Of all loads of `__constant__` variables together, each of which may come only once."""
 _PASSES = 8
 """What an inner loop is taken to make, for each pass of the loop around it."""
 _MOST_WORDS = 128
@@ -78,23 +81,18 @@ def _loops(body: Body, parameter_base: int | None) -> Iterator[_Loop]:
         length = len(numbers) + lengths[loop.header]
         lengths[loop.parent] += _PASSES * length
         loads = [load for number in numbers if (load := _load(body, number))]
-        times = Counter(load[1:] for load in loads)
         variables = [load for load in loads if load.bank == _VARIABLES]
-        most = max((times[load[1:]] for load in variables), default=0)
-        is_frequent = len(variables) >= _SHARE_FOR_VARIABLES * length
-        if (
-            not (is_frequent or most >= max(_AGAIN_AND_AGAIN, _SHARE_FOR_VARIABLES * length / 4))
-            or _words(body, variables) > _MOST_WORDS
-        ):
+        if len(variables) < _SHARE_OF_A_TABLE * length or _words(body, variables) > _MOST_WORDS:
             variables = []
-        often = max(_AGAIN_AND_AGAIN, _SHARE_FOR_A_PARAMETER * length)
-        parameters = [
-            load
-            for load in loads
-            if load.bank == _PARAMETERS and parameter_base and load.address >= parameter_base
-            if times[load[1:]] >= often
-        ]
-        yield _Loop(loop.depth, len(numbers), variables + parameters)
+        # Below the parameters lie the block's size and the like, which no source names.
+        own = [x for x in loads if x.bank == _VARIABLES or x.address >= (parameter_base or 0x10000)]
+        times = Counter(load[1:] for load in own)
+        repeated = [load for load in own if _is_repeated(load, times[load[1:]], length)]
+        yield _Loop(loop.depth, len(numbers), sorted({*variables, *repeated}))
+
+
+def _is_repeated(load: _Load, times: int, length: int) -> bool:
+    return any(times >= least and times >= share * length for least, share in _OFTEN[load.bank])
 
 
 def _load(body: Body, number: int) -> _Load | None:
@@ -168,7 +166,7 @@ def _conclude(context: Context, loop: _Loop, names: list[str], trial: Trial) -> 
         _site(context, loop, names) or context.sites.of_step(step, "loaded on every pass"),
         [trial.remedy(words)],
         names,
-        ["a plain copy in a variable gives the same machine code: ptxas prefers the load"],
+        ["a plain copy in a variable seldom helps: ptxas sees through it"],
         loop.depth,
     )
 
