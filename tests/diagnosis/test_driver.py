@@ -43,7 +43,7 @@ def test_the_local_gpu_is_the_default_architecture(machine, regwise_cli):
 @pytest.mark.parametrize(
     ("driver", "gpu", "ptxas", "message", "prevents", "mend"),
     [
-        ("12020", "90", "12.2", "regwise needs 12.4", "recording", "nvidia-open"),
+        ("12020", "90", "12.2", "regwise needs 12.8", "recording", "nvidia-open"),
         ("12080", "90", "13.0", "newer than the driver's CUDA 12.8", "anything", "nvidia-open"),
         ("13010", "90", "13.9", "newer than the driver's CUDA 13.1", "only PTX", "==13.1.*"),
         ("13000", "0", "13.0", "no NVIDIA GPU", "recording", "CUDA_VISIBLE_DEVICES"),

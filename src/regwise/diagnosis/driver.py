@@ -13,7 +13,7 @@ from regwise.toolchain.tools import run_tool, toolkit_directory, version_numbers
 _RUNNING = "recording and tuning"
 _INSTALL_DRIVER = "sudo apt install nvidia-open  # from NVIDIA's repository; then reboot"
 # The recorder learns the sizes of a kernel's arguments from cuFuncGetParamInfo.
-_OLDEST_DRIVER = (12, 4)
+_OLDEST_DRIVER = (12, 8)
 
 
 def check_driver() -> Check:
@@ -41,7 +41,7 @@ def _driver_problems(version: str) -> Iterator[Problem]:
     ptxas = tool_if_found("ptxas")
     if release < _OLDEST_DRIVER:
         yield Problem(
-            message=f"the driver supports CUDA {version}, and regwise needs 12.4",
+            message=f"the driver supports CUDA {version}, and regwise needs 12.8",
             prevents=_RUNNING,
             help=_INSTALL_DRIVER,
         )
