@@ -1,12 +1,17 @@
 """What `record` and `tune` do before they need a GPU."""
 
+import shutil
+
 import pytest
 from msgspec.structs import replace
 
+from regwise.build.variants import Key
 from regwise.inputs.recording import open_recording
 from regwise.storage.plans import read_plans
 from regwise.tuning.candidate import NotTunableError, prepare
+from regwise.tuning.kernel import Result
 from regwise.tuning.record import outcome
+from regwise.tuning.tune import update_plan_file
 
 NO_GPU = {"CUDA_VISIBLE_DEVICES": "-1"}
 
@@ -72,3 +77,14 @@ def test_a_plan_must_also_launch_the_shapes_of_a_copy_seen_only_in_a_graph(recor
     copy = replace(relax, code=None, samples=(), uses=(replace(relax.uses[0], shape=wide),))
     space = prepare(replace(recording, kernels=(relax, copy)), relax).space()
     assert {plan.max_threads for plan in space.opening()} == {None, 512}
+
+
+@pytest.mark.parametrize(
+    ("change", "stays"), [({}, True), ({"ptx": "edited"}, False), ({"arch": "sm_80"}, True)]
+)
+def test_no_gain_removes_only_a_plan_that_no_longer_fits(tmp_path, samples, change, stays):
+    path = shutil.copy(samples / "plans-1.toml", tmp_path / "regwise.toml")
+    (tuned,) = read_plans(path)
+    key = Key(**{field: getattr(tuned, field) for field in Key.__struct_fields__} | change)
+    update_plan_file(path, tmp_path, [Result(None, unbeaten=key)])
+    assert read_plans(path) == ((tuned,) if stays else ())

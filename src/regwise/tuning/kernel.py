@@ -7,7 +7,7 @@ from concurrent.futures import Executor
 from msgspec import Struct
 from msgspec.structs import asdict, replace
 
-from regwise.build.variants import Variant
+from regwise.build.variants import Key, Variant
 from regwise.device.replayer import Replayer, ReplayError
 from regwise.model.plan import Choice, TunedKernel
 from regwise.model.recording import RecordedKernel, Recording
@@ -28,8 +28,8 @@ _WORTH_CONFIRMING = 1.005
 class Result(Struct, frozen=True):
     verdict: Verdict
     winner: TunedKernel | None = None
-    unbeaten_code: str | None = None
-    """The digest of the program's own machine code, if a search found none faster."""
+    unbeaten: Key | None = None
+    """The kernel as it is now built, if a search found nothing faster."""
 
 
 class KernelTuner(Struct, kw_only=True):
@@ -88,7 +88,8 @@ class KernelTuner(Struct, kw_only=True):
         )
         if not winners:
             reason = doubt(measured[0].speedup) if measured else "none was faster"
-            return Result(replace(verdict, result="no gain", reason=reason), None, original.code)
+            verdict = replace(verdict, result="no gain", reason=reason)
+            return Result(verdict, unbeaten=candidate.builder.key)
         speedup = results[winners[0]].speedup
         after = _describe(space, winners[0], before / speedup.value)
         verdict = replace(

@@ -18,7 +18,6 @@ from regwise.inputs.selection import select
 from regwise.model.errors import RegwiseError
 from regwise.model.recording import RecordedKernel, Recording
 from regwise.model.verdict import Tuning
-from regwise.ptx.fingerprint import stable_name
 from regwise.storage.plans import read_plans, update_plans
 from regwise.toolchain.demangle import short_name
 from regwise.toolchain.tools import find_tool
@@ -84,7 +83,7 @@ def tune(
         finally:
             executor.shutdown(cancel_futures=True)
     gpu, results = replayer.gpu, checkpoint.results
-    _update_plan_file(plan_file, folder, gpu, results)
+    update_plan_file(plan_file, folder, results)
     checkpoint.finish()
     verdicts = tuple(result.verdict for result in results)
     saved = sum(v.share * (1 - 1 / v.speedup.value) for v in verdicts if v.speedup)
@@ -151,18 +150,19 @@ def _tune_each(
             checkpoint.save()
 
 
-def _update_plan_file(path: Path, folder: Path, gpu: Gpu, results: list[Result]) -> None:
-    """An old plan for a kernel that now gains nothing goes, unless it is why there is no gain."""
+def update_plan_file(path: Path, folder: Path, results: list[Result]) -> None:
+    """The plan of a kernel that has changed and now gains nothing goes, or builds warn for ever.
+
+    One that still fits stays: the program may have been built with it.
+    """
     seen_from_plan = os.path.relpath(folder.resolve(), path.resolve().parent)
     winners = [replace(r.winner, recording=seen_from_plan) for r in results if r.winner]
-    unbeaten = {stable_name(r.verdict.name): r.unbeaten_code for r in results if r.unbeaten_code}
-    obsolete = [
-        tuned
-        for tuned in (read_plans(path) if path.exists() else ())
-        if tuned.gpu == gpu.name
-        and tuned.name in unbeaten
-        and not tuned.gives(unbeaten[tuned.name])
-    ]
+    unbeaten = [result.unbeaten for result in results if result.unbeaten]
+    obsolete = []
+    for tuned in read_plans(path) if path.exists() else ():
+        keys = [key for key in unbeaten if (key.name, key.arch) == (tuned.name, tuned.arch)]
+        if keys and all(key.difference(tuned) for key in keys):
+            obsolete.append(tuned)
     if winners or obsolete:
         update_plans(path, winners, obsolete)
 
