@@ -1,5 +1,6 @@
 """`regwise tune`: find faster settings for a program's kernels, and prove them."""
 
+import shutil
 from pathlib import Path
 from typing import Annotated
 
@@ -44,7 +45,7 @@ def tune(
     from regwise.tuning.tune import tune
 
     words = target or [str(recording)]
-    is_recording = not target or (len(words) == 1 and Path(words[0]).is_dir())
+    is_recording = len(words) == 1 and not (Path(words[0]).is_file() or shutil.which(words[0]))
     with showing_progress() as progress:
         tuning = tune(
             words[0] if is_recording else words,

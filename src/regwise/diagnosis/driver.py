@@ -12,7 +12,7 @@ from regwise.toolchain.tools import run_tool, toolkit_directory, version_numbers
 
 _RUNNING = "recording and tuning"
 _INSTALL_DRIVER = "sudo apt install nvidia-open  # from NVIDIA's repository; then reboot"
-# The recorder learns the sizes of a kernel's arguments from cuFuncGetParamInfo.
+# The recorder needs cuCtxRecordEvent (12.5), and the replay cuEventElapsedTime_v2 (12.8).
 _OLDEST_DRIVER = (12, 8)
 
 
