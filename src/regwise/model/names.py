@@ -16,7 +16,7 @@ class Name(Struct, frozen=True, kw_only=True):
     """Code as the user wrote it: `s.vel.x`, `acc[3]`, `a * b`, `rates[INDEX(7)]`."""
     kind: Literal["variable", "expression"]
     certain: bool = False
-    """Only this variable holds the value, by the debug twin. Anything else is a guess."""
+    """The debug twin shows that only this variable holds it, or it is a constant or a built-in."""
     relation: Relation = "is"
     group: str = ""
     """Equal for like values, and fit to print: "`acc[…]`", "address of `rates[INDEX(…)]`"."""

@@ -2,6 +2,7 @@
 
 from bisect import bisect_left
 from collections.abc import Iterator
+from typing import NamedTuple
 
 import tree_sitter_cuda
 from tree_sitter import Language, Node, Parser
@@ -21,7 +22,10 @@ _FUNCTIONS = frozenset({"function_definition", "lambda_expression"})
 
 
 class CSource:
-    def __init__(self, content: bytes) -> None:
+    """`accessors` are macros that stand for an element of an array, and that array."""
+
+    def __init__(self, content: bytes, accessors: dict[str, str]) -> None:
+        self._accessors = accessors
         self._tree = Parser(Language(tree_sitter_cuda.language())).parse(content)
         self._children: dict[int, list[Node]] = {}
 
@@ -37,7 +41,13 @@ class CSource:
         line = Line("; ".join(_text(node).rstrip(";") for node in statements), [], [])
         for statement in statements:
             _collect(statement, row, line)
-        return line
+        return line._replace(terms=list(map(self._through_accessors, line.terms)))
+
+    def _through_accessors(self, term: Term) -> Term:
+        within = tuple(MEMORY if name in self._accessors else name for name in term.within)
+        if term.operator == CALL and term.operands[0] in self._accessors:
+            term = term._replace(operator=MEMORY, operands=(self._accessors[term.operands[0]],))
+        return term._replace(within=within)
 
     def signature(self, line: int) -> Signature | None:
         functions = [node for node in self._touching(line - 1) if node.type in _FUNCTIONS]
@@ -69,10 +79,17 @@ class CSource:
             pending += reversed(children[first:last])
 
 
+class _Part(NamedTuple):
+    node: Node
+    target: str | None = None
+    is_stored: bool = False
+    within: tuple[str, ...] = ()
+
+
 def _collect(statement: Node, row: int, line: Line) -> None:
-    pending: list[tuple[Node, str | None, bool]] = [(statement, None, False)]
+    pending = [_Part(statement)]
     while pending:
-        node, target, is_stored = pending.pop()
+        node, target, is_stored, within = pending.pop()
         node = _bare(node)
         if node.type in ("init_declarator", "assignment_expression"):
             pending += _assignment(node, row, line)
@@ -83,12 +100,17 @@ def _collect(statement: Node, row: int, line: Line) -> None:
             line.assignments.append(Assignment(target, _text(node), STEP))
         if operator:
             columns = _columns(node, row)
-            line.terms.append(Term(operator, _text(node), operands, columns, target, is_stored))
+            term = Term(
+                operator, _text(node), operands, columns, target, is_stored, _order(node), within
+            )
+            line.terms.append(term)
+        if operator in (MEMORY, CALL):
+            within = (*within, operands[0] if operator == CALL else MEMORY)
         if node.type != "compound_statement":
-            pending += ((child, None, False) for child in reversed(node.named_children))
+            pending += (_Part(child, within=within) for child in reversed(node.named_children))
 
 
-def _assignment(node: Node, row: int, line: Line) -> list[tuple[Node, str | None, bool]]:
+def _assignment(node: Node, row: int, line: Line) -> list[_Part]:
     """Note an assignment, and return its parts that are still to be read."""
     left = node.child_by_field_name("left")
     value = node.child_by_field_name("value") or node.child_by_field_name("right")
@@ -99,12 +121,18 @@ def _assignment(node: Node, row: int, line: Line) -> list[tuple[Node, str | None
     if operator:
         text = f"{target} {operator} {_text(value)}"
         operands = (target, _text(_bare(value)))
-        line.terms.append(Term(operator, text, operands, _columns(node, row), target))
+        line.terms.append(
+            Term(operator, text, operands, _columns(node, row), target, order=_order(node))
+        )
         line.assignments.append(Assignment(target, text, operator))
     elif _bare(value).type not in _NOT_COMPUTED:
         line.assignments.append(Assignment(target, _text(value), _operation(_bare(value))[0]))
-    parts = [(value, None if operator else target, False)]
-    return [*parts, (left, None, not operator)] if left else parts
+    parts = [_Part(value, None if operator else target)]
+    return [*parts, _Part(left, is_stored=not operator)] if left else parts
+
+
+def _order(node: Node) -> tuple[int, int]:
+    return node.end_byte, -node.start_byte
 
 
 def _operation(node: Node) -> tuple[str, tuple[str, ...]]:

@@ -34,9 +34,22 @@ class Aggregate(Struct, frozen=True):
         )
 
 
+class SourceStep(Struct, frozen=True, array_like=True):
+    """One of a line's operations of one kind, counted in the order in which they are done."""
+
+    file: str
+    line: int
+    operator: str  # or the name of a function
+    ordinal: int
+    count: int
+
+
 class FunctionEvidence(Struct):
     names: dict[tuple[str, int], Name] = {}  # by register and line
     aliases: dict[tuple[str, int], list[str]] = {}  # what other scopes call the value
+    steps: dict[
+        tuple[str, int], list[SourceStep]
+    ] = {}  # those that gave the value, outermost first
     temporaries: set[tuple[str, int]] = set()
     parameters: list[Aggregate] = []
     depot: dict[int, Aggregate] = {}

@@ -14,12 +14,13 @@ from msgspec.structs import replace
 
 from regwise.model.names import Name, Relation
 from regwise.naming.dataflow import Dataflow, Write, addresses, inline_chain, is_depot, symbol_of
-from regwise.naming.evidence import FunctionEvidence
+from regwise.naming.evidence import FunctionEvidence, SourceStep
 from regwise.naming.sources import Sources, is_toolkit_header
-from regwise.naming.terms import CALL, MEMORY, STEP, Line, Term, identifiers
-from regwise.naming.wording import make_name, operand_text, without_numbers
+from regwise.naming.terms import CALL, MEMORY, STEP, Line, Term, function_name, identifiers
+from regwise.naming.wording import as_operand, make_name, operand_text, without_numbers
 from regwise.ptx.syntax import Instruction, Location, Operand, Register, Symbol, Vector
 from regwise.ptx.types import type_bits
+from regwise.toolchain.demangle import short_name
 
 # The operators that an instruction may stand for, likeliest first.
 _OPERATORS = {
@@ -30,6 +31,7 @@ _OPERATORS = {
 }  # fmt: skip
 _LVALUE = re.compile(r"[A-Za-z_][\w.]*(\[.*\][\w.]*)?")
 _HAS_OWN_ARRAY = re.compile(r"\b(sin|cos|tan|sincos|[jy][01n]|printf)f?$")
+_GAP = re.compile(r"(?<![\w\[,])(?<!, )(?<!\w\()…")  # an operand with no name, not an elided index
 _COPY_LIMIT = 16
 _INDEX_LIMIT = 32
 
@@ -52,8 +54,13 @@ class Guesses:
         if name := self._packed(write) or self._plain(write):
             return name
         original = self._original(write)
-        name = self._address(write) or self._loaded(original) or self._computed(original)
-        return name or self._derived(original)
+        if name := self._address(write) or self._loaded(original):
+            return name
+        name = self._stepped(write) or self._computed(original) or self._derived(original)
+        if name and name.kind == "expression" and (whole := self._goes_into(write)):
+            # The terms of one long formula are unlike in text, and alike to their author.
+            return replace(name, group=f"terms of `{without_numbers(whole)}`")
+        return name
 
     def variable(self, write: Write) -> Name | None:
         name = self._plain(write) or self._loaded(self._original(write))
@@ -131,6 +138,9 @@ class Guesses:
     def _matched(self, write: Write) -> Name | None:
         return self._known.names.get((write.register.name, write.instruction.line))
 
+    def _aliases(self, write: Write) -> list[str]:
+        return self._known.aliases.get((write.register.name, write.instruction.line), [])
+
     def _is_temporary(self, write: Write) -> bool:
         """Whether the twin has shown that no variable holds the value."""
         return (write.register.name, write.instruction.line) in self._known.temporaries
@@ -163,7 +173,7 @@ class Guesses:
             return None
         for place in self._places(instruction):
             nearby = [r for r in readers if _is_at(r, place) and r.line > instruction.line]
-            if any(reader.opcode != "mov" for reader in nearby):
+            if not all(map(_is_plain_move, nearby)):
                 return None
             if assignments := place.line.assignments:
                 operators = _OPERATORS.get(instruction.opcode, ())
@@ -172,9 +182,12 @@ class Guesses:
                 alike = [a for a in assignments if a.operator in operators]
                 alike = alike or [a for a in assignments if a.operator in (CALL, "")]
                 targets = list(dict.fromkeys(a.target for a in alike))
-                if len(targets) == 1 and not self._is_address_on(write, place):
-                    return self._located(targets[0], place.location, is_variable=True)
-                return None
+                if len(targets) != 1 or self._is_address_on(write, place):
+                    return None
+                is_step = self._known.names and self._goes_into(write) == targets[0]
+                return (
+                    None if is_step else self._located(targets[0], place.location, is_variable=True)
+                )
         return None
 
     def _is_address_on(self, write: Write, place: _Place) -> bool:
@@ -200,7 +213,7 @@ class Guesses:
             return make_name(text, relation="address of") if text else None
         is_whole = instruction.opcode == "mov" and len(self._flow.writes[write.register]) == 1
         text = operand_text(instruction.operands[-1]) if is_whole else None
-        return make_name(text) if text else None
+        return make_name(text, certain=True) if text else None
 
     # Expressions
 
@@ -216,6 +229,10 @@ class Guesses:
             return None
         term = None if is_pointer else self._term(self._original(write))
         if term and term.target and not self._is_temporary(write):
+            return None
+        if not (is_pointer or self._place(original)) and "…" not in (
+            self._spelled(original, 2) or "…"
+        ):
             return None
         text = self._reference(access, write)
         relation: Relation = "address of" if is_pointer else "index of"
@@ -234,16 +251,30 @@ class Guesses:
             return name
         return self._located(text, self._location(instruction))
 
+    def _stepped(self, write: Write) -> Name | None:
+        """The term of the source whose result the twin found to be this value."""
+        for step in self._known.steps.get((write.register.name, write.instruction.line), ()):
+            file = self._sources.numbers.get(step.file, -1)
+            line = self._sources.line(file, step.line)
+            if term := line and _term_of(step, line):
+                return self._located(term.text, Location(file, step.line, 0))
+        return None
+
     def _computed(self, write: Write) -> Name | None:
         instruction = write.instruction
         location = self._location(instruction)
         if term := self._term(write):
             return self._target(term, write) or self._located(term.text, location)
         place = self._place(instruction)
-        spelled = self._spelled(instruction, 0 if place else 2)
+        # What an inlined library function does is in none of the user's words.
+        is_plain = place is None or not any(term.operator == CALL for term in place.line.terms)
+        spelled = self._spelled(instruction, 2 if is_plain else 0)
+        if self._sources.paths and not location and _GAP.search(spelled or "…"):
+            # Only the maths library's functions lack lines in a module that has them.
+            return make_name(short_name(self._flow.function.name), relation="part of")
         if place is None:
             return self._located(spelled, location) if spelled else None
-        if spelled and "…" not in spelled:
+        if spelled and not _GAP.search(spelled):
             return self._located(spelled, location)
         targets = {a.target for a in place.line.assignments if a.operator != STEP}
         whole = self._goes_into(write) or (targets.pop() if len(targets) == 1 else place.line.text)
@@ -294,9 +325,7 @@ class Guesses:
         pointed = [term for term in terms if place.location.column in term.columns]
         operands = {self._operand_text(o, instruction, 0) for o in instruction.operands[1:]}
         for source in self._flow.sources(instruction):
-            operands.update(
-                self._known.aliases.get((source.register.name, source.instruction.line), ())
-            )
+            operands.update(self._aliases(source))
         shared = {term: len(operands.intersection(term.operands)) for term in pointed or terms}
         best = [term for term, count in shared.items() if count == max(shared.values())]
         if len({term.text for term in best}) != 1:
@@ -316,21 +345,20 @@ class Guesses:
         if through and any(step is through for step in chain):
             places += self._places(through.instruction)
         words = {word for base in bases for word in identifiers(base)}
+        words.update(
+            identifiers(" ".join(alias for step in chain for alias in self._aliases(step)))
+        )
         for place in places:
             terms = _references(place.line, access)
             if based := [t for t in terms if words.intersection(identifiers(t.operands[0]))]:
                 return self._closest(based, chain, access)
-        terms = _references(places[0].line, access) if places else []
-        # A library function's tables and stack are none of the line's references.
-        is_elsewhere = (
-            chain
-            and symbol_of(chain[-1].instruction)
-            and any(t.operator == CALL for t in places[0].line.terms)
-            if places
-            else False
-        )
-        if len({term.text for term in terms}) == 1 and not is_elsewhere:
-            return terms[0].text
+            # A library function's tables and stack are none of the line's references.
+            has_calls = any(term.operator == CALL for term in place.line.terms)
+            may_be_library = has_calls and chain and symbol_of(chain[-1].instruction)
+            if len({term.text for term in terms}) == 1 and not may_be_library:
+                return terms[0].text
+            if terms:
+                break
         if not bases:
             return None
         offset = addresses(access)[0].offset
@@ -350,7 +378,7 @@ class Guesses:
         texts = {term.text for term in terms}
         if len(texts) > 1:
             texts = set(map(without_numbers, texts))
-        return texts.pop() if len(texts) == 1 else f"{terms[0].operands[0]}[…]"
+        return texts.pop() if len(texts) == 1 else _any_element(terms[0])
 
     def _index_variables(self, chain: list[Write]) -> set[str]:
         found: set[str] = set()
@@ -381,7 +409,7 @@ class Guesses:
         """An instruction as an expression, `depth` operations deep; None if nothing has a name."""
         inputs = [o for o in instruction.operands[1:4] if not _is_predicate(o)]
         texts = [self._operand_text(operand, instruction, depth) for operand in inputs]
-        if not any(identifiers(text or "") for text in texts):
+        if instruction.opcode == "mov" or not any(identifiers(text or "") for text in texts):
             return None
         parts = [text or "…" for text in texts]
         opcode = instruction.opcode
@@ -398,8 +426,15 @@ class Guesses:
         original = self._original(write)
         if name := self._plain(write) or self._loaded(original):
             return name.text
-        text = self._spelled(original.instruction, depth - 1) if depth else None
-        return f"({text})" if text and " " in text and text[-1] != ")" else text
+        stepped = self._stepped(write) if depth else None
+        text = (
+            stepped.text
+            if stepped
+            else self._spelled(original.instruction, depth - 1)
+            if depth
+            else None
+        )
+        return text and as_operand(text)
 
     # Places
 
@@ -442,6 +477,33 @@ class Guesses:
         )
 
 
+def _term_of(step: SourceStep, line: Line) -> Term | None:
+    calls = [
+        t
+        for t in line.terms
+        if t.operator == CALL and function_name(t.operands[0]) == step.operator
+    ]
+    # The compiler folds constants, and indices are integers, which have no steps.
+    operations = [
+        term
+        for term in line.terms
+        if term.operator == step.operator
+        and len(term.operands) == 2
+        and MEMORY not in term.within
+        and identifiers(without_numbers(term.text))
+    ]
+    # The arguments of a macro may be indices too.
+    for terms in (calls, operations, [term for term in operations if not term.within]):
+        if len(terms) == step.count:
+            return sorted(terms, key=lambda term: term.order)[step.ordinal]
+    return None
+
+
+def _any_element(reference: Term) -> str:
+    is_macro = reference.text.endswith(")") and "[" not in reference.text
+    return f"{reference.text.partition('(')[0]}(…)" if is_macro else f"{reference.operands[0]}[…]"
+
+
 def _references(line: Line, access: Instruction) -> list[Term]:
     """The line's references that go the access's way. Of `a[i][j]`, only the whole."""
     terms = [term for term in line.terms if term.operator == MEMORY]
@@ -456,6 +518,14 @@ def _references(line: Line, access: Instruction) -> list[Term]:
 def _is_at(instruction: Instruction, place: _Place) -> bool:
     chain = inline_chain(instruction.location)[: len(place.sites)]
     return tuple((location.file, location.line) for location in chain) == place.sites
+
+
+def _is_plain_move(instruction: Instruction) -> bool:
+    """Not one that packs, unpacks or reinterprets."""
+    match instruction:
+        case Instruction("mov", _, (Register(type=result), Register(type=source))):
+            return result == source
+    return False
 
 
 def _is_predicate(operand: Operand) -> bool:

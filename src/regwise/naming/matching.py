@@ -79,7 +79,7 @@ class Matcher:
         if not telling:
             return self._small_candidates(definition, write, samples)
         counts = Counter(holder for sample in telling for holder in runs.holders(sample))
-        self.suspected.update(counts)
+        self.suspected.update(h for h, count in counts.items() if 2 * count > len(telling))
         binding = [runs.holders(sample) for sample in samples if runs.binds(sample)]
         steady = {holder for holder in counts if all(holder in held for held in binding)}
         chain, found = self._chain(write.instruction), {}

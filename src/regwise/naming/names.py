@@ -27,7 +27,7 @@ class Names:
         self._kernel = kernel.name
         self._functions = {function.name: function for function in module.functions}
         self._module = module
-        self._sources = Sources(module, kernel.source.parent if kernel.source else None)
+        self._sources = Sources(module, kernel.source)
         self._flow = cache(lambda function: Dataflow(self._functions[function]))
         self._guesses = cache(self._make_guesses)
         self._evidence: Evidence | None = None

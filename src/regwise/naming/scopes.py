@@ -66,7 +66,12 @@ class DebugFunction:
 
     def sites_at(self, position: int) -> tuple[Site, ...]:
         """The inlined calls that lead to an instruction."""
-        return self._sites[position]
+        scope = self._scopes[position]
+        return scope.sites if scope else ()
+
+    def scope_at(self, position: int) -> Scope | None:
+        """The innermost inlined call that an instruction belongs to."""
+        return self._scopes[position]
 
     def site_of(self, location: Location | None) -> Site:
         return (self.paths.get(location.file, ""), location.line) if location else ("", 0)
@@ -75,9 +80,9 @@ class DebugFunction:
         """Of the block that declares a variable."""
         scope = variable.scope
         if scope not in self._last_lines:
-            own = (n for n in scope.positions if self._sites[n] == scope.sites)
+            own = (n for n in scope.positions if self.sites_at(n) == scope.sites)
             sites = [self.site_of(self.instructions[n].location) for n in own]
-            calls = {self._sites[n][len(scope.sites) :][:1] for n in scope.positions}
+            calls = {self.sites_at(n)[len(scope.sites) :][:1] for n in scope.positions}
             sites += [site for call in calls for site in call]
             lines = (line for file, line in sites if file == variable.file)
             self._last_lines[scope] = max(lines, default=variable.line or 0)
@@ -92,13 +97,11 @@ class DebugFunction:
         return {}
 
     @cached_property
-    def _sites(self) -> list[tuple[Site, ...]]:
-        sites: list[tuple[Site, ...]] = [()] * len(self.instructions)
+    def _scopes(self) -> list[Scope | None]:
+        scopes: list[Scope | None] = [None] * len(self.instructions)
         for scope in self.inlined:
-            sites[scope.positions.start : scope.positions.stop] = [scope.sites] * len(
-                scope.positions
-            )
-        return sites
+            scopes[scope.positions.start : scope.positions.stop] = [scope] * len(scope.positions)
+        return scopes
 
     @cached_property
     def _depot(self) -> list[tuple[int, DebugVariable]]:

@@ -3,7 +3,7 @@
 import codecs
 import os
 import re
-from functools import cache
+from functools import cache, cached_property
 from pathlib import Path
 
 from regwise.naming.terms import Line, Signature, Source
@@ -11,6 +11,9 @@ from regwise.ptx.syntax import Module
 
 SIZE_LIMIT_BYTES = 16 * 2**20
 
+_MOST_HEADERS = 64
+_ACCESSOR = re.compile(r"#[ \t]*define[ \t]+(\w+)\([^()]*\)[\s\\(]*(\w+)[ \t]*\[")
+_INCLUDE = re.compile(r'#[ \t]*include[ \t]*"([^"\n]+)"')
 _TOOLKIT_HEADER = re.compile(
     r"/(cuda[-\d.]*|cu\d+|cuda_\w+|targets/[^/]+)/(bin/\.\./+)?include/|^/usr/(lib/.*)?include/"
     r"|/triton/language/"
@@ -18,17 +21,15 @@ _TOOLKIT_HEADER = re.compile(
 
 
 class Sources:
-    """By the number of a `.file`. `folder` is searched for a file that has been moved."""
+    """By the number of a `.file`. A file that has been moved is looked for beside `main`."""
 
-    def __init__(self, module: Module, folder: Path | None) -> None:
+    def __init__(self, module: Module, main: Path | None) -> None:
         self.paths = file_paths(module)
-        self._folder = folder
+        self._main = main
+        self.numbers = {path: number for number, path in self.paths.items()}
         self._source = cache(self._read)
         self.line = cache(self._line)
         self.signature = cache(self._signature)
-
-    def has(self, file: int) -> bool:
-        return self._source(file) is not None
 
     def _line(self, file: int, number: int) -> Line | None:
         source = self._source(file)
@@ -41,21 +42,41 @@ class Sources:
 
     def _read(self, file: int) -> Source | None:
         path = Path(self.paths.get(file, ""))
-        moved = [self._folder / path, self._folder / path.name] if self._folder else []
-        try:
-            found = next(filter(Path.is_file, (path, *moved)), None)
-            if found is None or found.stat().st_size > SIZE_LIMIT_BYTES:
-                return None
-            content = found.read_bytes().removeprefix(codecs.BOM_UTF8)
-            if found.suffix == ".py":
-                from regwise.naming.python_source import PythonSource
-
-                return PythonSource(content)
-        except (OSError, SyntaxError, ValueError):
+        moved = [self._main.parent / path, self._main.parent / path.name] if self._main else []
+        content = next(filter(None, map(_content, (path, *moved))), None)
+        if content is None:
             return None
+        if path.suffix == ".py":
+            from regwise.naming.python_source import PythonSource
+
+            try:
+                return PythonSource(content)
+            except (SyntaxError, ValueError):
+                return None
         from regwise.naming.c_source import CSource
 
-        return CSource(content)
+        return CSource(content, self._accessors)
+
+    @cached_property
+    def _accessors(self) -> dict[str, str]:
+        """A header with only macros has no line records, so includes are followed too."""
+        files = [Path(path) for path in self.paths.values() if not is_toolkit_header(path)]
+        files = list(dict.fromkeys([*files, *filter(None, [self._main])]))
+        found: dict[str, str] = {}
+        for file in files:
+            text = (_content(file) or b"").decode(errors="replace")
+            found.update(_ACCESSOR.findall(text))
+            included = {file.parent / name for name in _INCLUDE.findall(text)}.difference(files)
+            files += sorted(included)[: max(0, _MOST_HEADERS - len(files))]
+        return found
+
+
+def _content(path: Path) -> bytes | None:
+    try:
+        is_readable = path.is_file() and path.stat().st_size <= SIZE_LIMIT_BYTES
+        return path.read_bytes().removeprefix(codecs.BOM_UTF8) if is_readable else None
+    except (OSError, ValueError):
+        return None
 
 
 def file_paths(module: Module) -> dict[int, str]:

@@ -19,6 +19,8 @@ class Term(NamedTuple):
     columns: tuple[int, ...]  # those on the line that a compiler may give for it, from 1
     target: str | None = None  # what its value is assigned to
     is_stored: bool = False  # a reference on the left of `=`
+    order: tuple[int, int] = (0, 0)  # sorts terms as they are evaluated
+    within: tuple[str, ...] = ()  # the functions whose arguments hold it, and MEMORY for an index
 
 
 class Assignment(NamedTuple):
@@ -49,6 +51,11 @@ class Source(Protocol):
 
 def identifiers(text: str) -> list[str]:
     return _IDENTIFIER.findall(text)
+
+
+def function_name(callee: str) -> str:
+    """Of `ns::square<float>` or `self.square`, just `square`."""
+    return "".join(identifiers(callee.partition("<")[0])[-1:])
 
 
 def one_line(text: str) -> str:

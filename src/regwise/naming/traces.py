@@ -11,9 +11,11 @@ from regwise.interpreter.memory import STACK
 from regwise.interpreter.slots import elements
 from regwise.interpreter.steps import Step
 from regwise.model.names import Definition
+from regwise.naming.evidence import SourceStep
 from regwise.naming.explorer import Explorer
 from regwise.naming.layouts import Leaf
 from regwise.naming.scopes import DebugFunction, DebugInfo, DebugVariable, Site
+from regwise.naming.source_steps import source_steps
 from regwise.ptx.effects import destination
 from regwise.ptx.syntax import Address, Instruction, Module, Register, leaves
 from regwise.ptx.types import type_bits
@@ -144,7 +146,9 @@ class TwinTracer(_Tracer):
         self.holders: list[Holder] = []
         self.held: list[dict[int, dict[int, Holding]]] = []  # by run, value and holder's number
         self.reached: list[set[int]] = []  # by run, the holders that were assigned on its course
+        self.computed: list[dict[int, set[SourceStep]]] = []  # by run and value
         self._info = info
+        self._steps = cache(source_steps)
         self._calls: list[Call] = []
         self._call_sites: dict[int, tuple[Site, ...]] = {}
         self._time = 0
@@ -153,6 +157,7 @@ class TwinTracer(_Tracer):
 
     def trace(self, kernel: str, inputs: Inputs, patience: int, spare: int) -> None:
         self.held.append({})
+        self.computed.append(defaultdict(set))
         self.reached.append(set())
         self.explore(kernel, inputs, patience, spare)
         described, call = self._info.function(kernel), Call(kernel, (), None)
@@ -190,6 +195,8 @@ class TwinTracer(_Tracer):
             return step
         if instruction.opcode == "call":
             self._call_sites[instruction.line] = (*described.sites_at(position), site)
+        if source_step := self._steps(described).get(position):
+            step = self._watching_result(routine, instruction, step, source_step)
         watched = [
             (routine.slots.of(register), self.number(variable, leaf))
             for register in _results(instruction)
@@ -203,6 +210,17 @@ class TwinTracer(_Tracer):
                 self._hold(holder, r[slot], site, self._calls[-1])
 
         return run if watched else step
+
+    def _watching_result(
+        self, routine: Routine, instruction: Instruction, step: Step, source_step: SourceStep
+    ) -> Step:
+        slot, computed = routine.slots.of(elements(instruction.operands[0])[0]), self.computed
+
+        def run(r: list[int]) -> None:
+            step(r)
+            computed[-1][r[slot]].add(source_step)
+
+        return run
 
     def _note_store(self, depth: int, offset: int, size: int, site: Site) -> None:
         frame = self.frames[depth]

@@ -12,7 +12,7 @@ from regwise.model.names import Definition, SourceVariable, Space
 from regwise.naming.dataflow import inline_chain
 from regwise.naming.depots import Occupant
 from regwise.naming.layouts import Leaf
-from regwise.naming.matching import Matcher, is_telling
+from regwise.naming.matching import Matcher
 from regwise.naming.runs import Runs
 from regwise.naming.scopes import DebugVariable, Site
 from regwise.naming.sources import is_toolkit_header
@@ -59,7 +59,13 @@ class Census:
                 is_shown = (
                     not is_toolkit_header(v.file or "") or v in self._chosen or v in self._local
                 )
-                if v.name and is_shown and not is_static and not v.layout.is_closure:
+                if (
+                    v.name
+                    and (v.name != "this" or v in self._chosen)
+                    and is_shown
+                    and not is_static
+                    and not v.layout.is_closure
+                ):
                     instances[v.scope.function, v.file, v.line, v.name].append(v)
         found = [row for alike in instances.values() for row in self._rows(alike)]
         kept = set(map(demangle, _in_memory(real, runs.functions, runs.symbols)))
@@ -116,24 +122,15 @@ class Census:
         lines = range(variable.line or 0, variable.owner.last_line(variable) + 1)
         if any(file == variable.file and line in lines for file, line in self._unreached):
             return None
-        proving = [
-            r for r, agreed in enumerate(runs.agreed) if agreed and number in runs.twin.reached[r]
-        ]
-        values = [runs.values_of(run)[number] for run in proving]
-        is_fixed = len(proving) > 1 and all(set(held) == set(values[0]) for held in values)
-        seen = [
-            (v, v in self._real_values[r])
-            for r, held in zip(proving, values, strict=True)
-            for v in held
-        ]
-        if any(is_seen and is_telling(value) for value, is_seen in seen):
-            return None
-        is_missed = any(
-            not self._real_values[r] & set(held) for r, held in zip(proving, values, strict=True)
-        )
-        return (
-            "none" if is_fixed or is_missed or any(is_telling(value) for value, _ in seen) else None
-        )
+        values = {
+            run: set(runs.values_of(run)[number])
+            for run, agreed in enumerate(runs.agreed)
+            if agreed and number in runs.twin.reached[run]
+        }
+        # What is the same on all inputs is a constant, or counts a loop that has been unrolled.
+        is_fixed = len(values) > 1 and len(set(map(frozenset, values.values()))) == 1
+        is_missed = any(held.isdisjoint(self._real_values[run]) for run, held in values.items())
+        return "none" if is_fixed or is_missed else None
 
     def _unreached_lines(self) -> set[Site]:
         """Those with instructions, of which none was run."""

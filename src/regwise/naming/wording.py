@@ -11,6 +11,7 @@ from regwise.toolchain.demangle import demangle
 LONGEST_TEXT = 72
 
 _NUMBER = re.compile(r"(?<![\w.])\d[\d.]*(?:[eE][-+]?\d+)?\w*")
+_BRACKETED = re.compile(r"[(\[][^()\[\]]*[)\]]")
 _SPECIALS = {"%tid": "threadIdx", "%ntid": "blockDim", "%ctaid": "blockIdx", "%nctaid": "gridDim"}
 
 
@@ -42,6 +43,14 @@ def make_name(
 
 def without_numbers(text: str) -> str:
     return _NUMBER.sub("…", text)
+
+
+def as_operand(text: str) -> str:
+    """In parentheses, if it has an operator outside all brackets."""
+    outer, count = text, 1
+    while count:
+        outer, count = _BRACKETED.subn("", outer)
+    return f"({text})" if re.search(r"[ +*/?]|-(?!>)", outer) else text
 
 
 def operand_text(operand: Operand) -> str | None:
