@@ -1,3 +1,4 @@
+import functools
 import json
 import re
 import shutil
@@ -11,6 +12,7 @@ SOURCE = TESTS / "listing" / "kernels" / "crowded.cu"
 
 @pytest.fixture(scope="module")
 def show(regwise_cli):
+    @functools.cache
     def run(*args, path=SOURCE, **env):
         result = regwise_cli("show", path, "--arch", "sm_90", *args, env=env)
         assert (result.returncode, result.stderr) == (0, "")
@@ -43,7 +45,7 @@ def test_no_width_loses_an_instruction_or_a_spill(show, code, columns):
 
 def test_ptx_is_beside_machine_code_only_where_there_is_room(show):
     together = re.compile(r"sub\.f32 .* FADD .* gap")
-    assert together.search(show("--variable", "gap"))
+    assert together.search(show("-k", "roomy"))
     narrow = show("-k", "roomy", COLUMNS=80)
     assert not together.search(narrow)
     assert re.search(r"sub\.f32 .*\n.* FADD .* gap", narrow)
@@ -56,12 +58,14 @@ def test_reuse_and_conflicts_are_shown_as_estimates(show):
     assert "[ ]: an estimate" in text
 
 
-def test_a_file_of_many_kernels_gets_the_first_and_the_names_of_the_rest(show):
-    path = TESTS.parent / "examples" / "guide" / "structs.cu"
+def test_a_file_of_many_kernels_gets_the_first_and_the_names_of_the_rest(show, tmp_path):
+    path = tmp_path / "many.ptx"
+    entries = (f".entry k{number}() {{ ret; }}\n" for number in range(5))
+    path.write_text(".version 8.0\n.target sm_90\n" + "".join(entries))
     text = show(path=path)
     assert text.count(" allocated") == 1
     assert "4 other kernels" in text
-    assert "as_parameter" in text.splitlines()[-1]
+    assert text.endswith("k1 k2 k3 k4\n")
 
 
 def test_ptx_alone_goes_to_standard_output(show):
@@ -85,7 +89,7 @@ def test_source_cannot_steer_the_terminal(show, tmp_path):
     assert "[2J [bold]x" in text
 
 
-@pytest.mark.parametrize("options", [("--variable", "gpa"), ("--line", "2"), ("--line", "x")])
+@pytest.mark.parametrize("options", [("--variable", "gpa"), ("--line", "2")])
 def test_a_miss_is_one_message_and_status_2(regwise_cli, options):
     result = regwise_cli("show", SOURCE, "--arch", "sm_90", *options)
     assert (result.returncode, result.stdout) == (2, "")

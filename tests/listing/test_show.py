@@ -1,3 +1,4 @@
+import functools
 import os
 import re
 import shutil
@@ -21,6 +22,7 @@ def machine(listing):
     return [code for row in rows(listing) for code in row.machine]
 
 
+@functools.cache
 def show(path, **options):
     return regwise.show(path, arch="sm_90", **options)
 
@@ -141,6 +143,19 @@ def test_a_line_of_a_header(source, line_of):
     for name in ("blend.cuh", "kernels/blend.cuh", source.with_name("blend.cuh")):
         listing = show(source, line=f"{name}:{number}")
         assert [code.text.split()[0] for code in machine(listing)] == ["FADD"]
+
+
+def test_a_bare_number_needs_one_file_to_refer_to(tmp_path):
+    (tmp_path / "parts").mkdir()
+    for name in ("one", "two"):
+        kernel = f"__global__ void {name}(int *out) {{\n*out += 1;\n}}\n"
+        (tmp_path / f"{name}.cuh").write_text(kernel)
+    path = tmp_path / "parts" / "all.cu"
+    path.write_text('#include "../one.cuh"\n#include "../two.cuh"\n')
+    with pytest.raises(regwise.RegwiseError, match=r"several files: one\.cuh, two\.cuh"):
+        show(path, line=2)
+    (passage,) = passages(show(path, line=2, kernel="two"))
+    assert passage.source[0].text == "*out += 1;"
 
 
 def test_a_range_is_the_sum_of_its_lines(source, line_of):

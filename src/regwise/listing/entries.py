@@ -1,5 +1,6 @@
 """Each machine instruction with its PTX and its source line, and the PTX that left no code."""
 
+import os
 from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
@@ -75,16 +76,16 @@ def find_spills(study: Study) -> dict[tuple[str, int], Spill]:
     }
 
 
-def positions_in_ptx(study: Study) -> set[Position]:
-    """Found without disassembling anything. Empty if the PTX does not say."""
+def chains_in_ptx(study: Study) -> list[Chain]:
+    """The kernel's own first. They cost no disassembly; PTX without lines has none."""
     files = _files(study)
     locations = {
-        statement
+        statement: None
         for function in study.ptx_functions
         for statement in function.statements
         if isinstance(statement, Location)
     }
-    return {position for at in locations for position in _chain(at, files)}
+    return [chain for location in locations if (chain := _chain(location, files))]
 
 
 def users_part(chain: Chain) -> Chain:
@@ -93,7 +94,9 @@ def users_part(chain: Chain) -> Chain:
 
 
 def _files(study: Study) -> dict[int, str]:
-    return file_paths(study.module) if study.module else {}
+    """Spelled as in the machine code's listing."""
+    paths = file_paths(study.module) if study.module else {}
+    return {number: os.fsencode(path).decode(errors="replace") for number, path in paths.items()}
 
 
 def _chain(location: Location, files: dict[int, str]) -> Chain:

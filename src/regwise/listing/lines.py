@@ -3,6 +3,7 @@
 import os
 import re
 from collections import Counter
+from collections.abc import Collection, Iterable
 from pathlib import Path
 from typing import NamedTuple
 
@@ -33,26 +34,25 @@ def parse_range(text: str) -> LineRange:
     )
 
 
-def choose_lines(wanted: LineRange, known: set[Position], given: Path, main: str) -> set[Position]:
-    """Those of the lines that have code. With no file named, they are lines of `main`.
-
-    If that has no code, as when it only includes its kernels, they are of the file that has most.
-    """
+def choose_lines(
+    wanted: LineRange, known: set[Position], given: Path, homes: Collection[str]
+) -> set[Position]:
+    """Those of the lines that have code. `homes` are the files that a bare number may refer to."""
     if not known:
         raise RegwiseError(
             f"{given} does not say which lines its code comes from",
             help="build it with -lineinfo, or leave out --line",
         )
     sizes = Counter(position.file for position in sorted(known))
-    files = {file for file in sizes if _is_named(file, wanted.file or main)}
-    if not files and wanted.file:
-        names = list(dict.fromkeys(Path(file).name for file, _ in sizes.most_common()))
-        more = f" and {len(names) - _FILES_LISTED} more" if names[_FILES_LISTED:] else ""
+    files = {file for file in sizes if is_named(file, wanted.file)} if wanted.file else set(homes)
+    if not files:
+        listed = _first_few(file for file, _ in sizes.most_common())
+        raise RegwiseError(f"no code comes from {wanted.file}", f"there is code from {listed}")
+    if len(files) > 1 and not wanted.file:
         raise RegwiseError(
-            f"no code comes from {wanted.file}",
-            help=f"there is code from {', '.join(names[:_FILES_LISTED])}{more}",
+            f"the kernels of {given} are in several files: {_first_few(sorted(files))}",
+            help=f"say which, as --line {Path(min(files)).name}:{wanted}, or pick one with -k",
         )
-    files = files or {sizes.most_common(1)[0][0]}
     chosen = {at for at in known if at.file in files and wanted.first <= at.line <= wanted.last}
     if not chosen:
         raise no_code(wanted, files, known)
@@ -70,7 +70,13 @@ def no_code(wanted: LineRange, files: set[str], known: set[Position]) -> Regwise
     return RegwiseError(message, next(nearest, "leave out --line to see what there is"))
 
 
-def _is_named(file: str, name: str) -> bool:
+def _first_few(files: Iterable[str]) -> str:
+    names = list(dict.fromkeys(Path(file).name for file in files))
+    more = len(names[_FILES_LISTED:])
+    return ", ".join(names[:_FILES_LISTED]) + (f" and {more} more" if more else "")
+
+
+def is_named(file: str, name: str) -> bool:
     parts = Path(name).parts
     ends_alike = Path(file).parts[-len(parts) :] == parts
     return ends_alike or os.path.realpath(file) == os.path.realpath(name)

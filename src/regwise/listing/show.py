@@ -3,6 +3,7 @@
 import os
 from collections.abc import Iterator, Sequence
 from functools import cache, partial
+from itertools import chain, islice
 from pathlib import Path
 from typing import NamedTuple
 
@@ -10,8 +11,8 @@ from regwise.analysis.explain import study as study_kernels
 from regwise.analysis.study import Study
 from regwise.analysis.survey import disassemble_together
 from regwise.listing import annotated, variables
-from regwise.listing.entries import Entry, list_entries, positions_in_ptx
-from regwise.listing.lines import LineRange, choose_lines, no_code, parse_range
+from regwise.listing.entries import Entry, chains_in_ptx, list_entries
+from regwise.listing.lines import LineRange, choose_lines, is_named, no_code, parse_range
 from regwise.listing.passages import Arranger
 from regwise.listing.records import Records
 from regwise.listing.sources import Sources
@@ -64,7 +65,7 @@ def show(
     if overview and is_whole and kernel is None and not ptx and len(studies) > _FEW_KERNELS:
         studies, left_out = studies[:1], studies[1:]
     if variable is not None:
-        studies = _having_variable(studies, variable, given)
+        studies = variables.choose_kernels(studies, variable, given)
     if lines is None:
         disassemble_together(studies)
         chosen = [_Chosen(study, list_entries(study)) for study in studies]
@@ -85,37 +86,26 @@ def show(
     )
 
 
-def _having_variable(studies: Sequence[Study], wanted: str, given: Path) -> list[Study]:
-    names = [variables.known_names(study) for study in studies]
-    having = [
-        study
-        for study, known in zip(studies, names, strict=True)
-        if any(variables.is_part_of(name, wanted) for name in known)
-    ]
-    if not having:
-        where = short_name(studies[0].kernel.name) if len(studies) == 1 else str(given)
-        declared = (name for known in names for name, kind in known.items() if kind == "variable")
-        raise variables.unknown_variable(wanted, declared, where)
-    return having
-
-
 def _at_lines(studies: Sequence[Study], wanted: LineRange, given: Path) -> list[_Chosen]:
     """Where the PTX says which lines a kernel has, the other kernels are never disassembled."""
     origin = studies[0].kernel.origin
     places = partial(_places, ptx_file=str(given) if origin == "ptx" else None)
     entries_of = cache(list_entries)
-    stated = {study: positions_in_ptx(study) if origin == "source" else set() for study in studies}
+    stated = {study: chains_in_ptx(study) if origin == "source" else [] for study in studies}
     disassemble_together([study for study in studies if not stated[study]])
     with_code = {
-        study: positions or {at for entry in entries_of(study) for at in places(entry)}
-        for study, positions in stated.items()
+        study: set(chain.from_iterable(chains or map(places, entries_of(study))))
+        for study, chains in stated.items()
     }
     known = set[Position]().union(*with_code.values())
-    main = str(given)
-    if origin != "source":
-        # A bare number is a line of the source if there is any, as in explain.
-        main = next((entry.chain[0].file for entry in entries_of(studies[0]) if entry.chain), main)
-    lines = choose_lines(wanted, known, given, main)
+    # A bare number is a line of the source given. If that only includes its kernels, or what was
+    # given is compiled, it is a line of the file that defines them, as in explain.
+    files = {position.file for position in known}
+    homes = {file for file in files if origin == "source" and is_named(file, str(given))}
+    if not homes:
+        chains = (stated[s] or (e.chain for e in entries_of(s) if e.chain) for s in studies)
+        homes = {first[0].file for own in chains for first in islice(own, 1)} or {str(given)}
+    lines = choose_lines(wanted, known, given, homes)
     having = [study for study in studies if not lines.isdisjoint(with_code[study])]
     disassemble_together([study for study in having if stated[study]])
     chosen = [

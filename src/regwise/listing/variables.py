@@ -4,7 +4,8 @@ import re
 from collections.abc import Iterable, Iterator, Sequence
 from difflib import get_close_matches
 from functools import cache, lru_cache
-from itertools import compress
+from itertools import chain, compress
+from pathlib import Path
 
 from regwise.analysis.study import Study
 from regwise.analysis.values import Value
@@ -14,11 +15,12 @@ from regwise.model.errors import RegwiseError
 from regwise.model.names import Name
 from regwise.ptx.effects import accesses
 from regwise.sass.program import Step
+from regwise.toolchain.demangle import short_name
 
 _SELECTOR = re.compile(r"(?:^|\.|->|::)\w+|\[(?:[^][]|\[[^][]*\])*\]")
 _ELEMENTS = re.compile(r"([0-9]{1,9})(?:\.\.([0-9]{1,9}))?")
 _ANY_ELEMENT = ("[…]", "[...]", "[]")
-_ROOT = re.compile(r"[A-Za-z_]\w*")
+_ROOT = re.compile(r"\w+")
 _SCALARS = ("register", "parameter")
 _SUGGESTIONS = 5
 _NAMES_LISTED = 12
@@ -30,15 +32,23 @@ def is_part_of(text: str, wanted: str) -> bool:
     return len(asked) <= len(own) and all(map(_selects, asked, own))
 
 
-def known_names(study: Study) -> dict[str, str]:
-    """Its variables, expressions and PTX registers, each with which of those it is."""
-    known = {}
-    for _, register, name in _results(study):
-        known[register] = "register"
-        if name:
-            known.update(dict.fromkeys(_texts(name), name.kind))
-    declared = study.names.variables if study.names else ()
-    return {**known, **{variable.name: "variable" for variable in declared}}
+def choose_kernels(studies: Sequence[Study], wanted: str, given: Path) -> list[Study]:
+    """Those that declare it, or else those that have such an expression or PTX register."""
+    declared = {s: [v.name for v in s.names.variables] if s.names else [] for s in studies}
+    having = [s for s in studies if any(is_part_of(name, wanted) for name in declared[s])]
+    known = {name for names in declared.values() for name in names}
+    # Naming every PTX register is slow, and a plain name would have been among the declared.
+    for study in () if having else studies:
+        if not (declared[study] and wanted.isidentifier()):
+            results = list(_results(study))
+            names = [name for *_, name in results if name]
+            known.update(name.text for name in names if name.kind == "variable")
+            texts = {*(register for _, register, _ in results), *chain(*map(_texts, names))}
+            having += [study] if any(is_part_of(text, wanted) for text in texts) else []
+    if not having:
+        where = short_name(studies[0].kernel.name) if len(studies) == 1 else str(given)
+        raise _unknown_variable(wanted, known, where)
+    return having
 
 
 def choose_entries(study: Study, entries: Sequence[Entry], wanted: str) -> list[Entry]:
@@ -100,7 +110,7 @@ class _Variable:
         return is_itself and any(is_part_of(text, self._wanted) for text in _texts(name))
 
 
-def unknown_variable(wanted: str, names: Iterable[str], where: str) -> RegwiseError:
+def _unknown_variable(wanted: str, names: Iterable[str], where: str) -> RegwiseError:
     whole = sorted(set(names))
     roots = sorted({root[0] for name in whole if (root := _ROOT.match(name))})
     message = f"{where} has no variable `{wanted}`"
@@ -117,7 +127,7 @@ def unknown_variable(wanted: str, names: Iterable[str], where: str) -> RegwiseEr
     if close:
         listed = ", ".join([*dict.fromkeys(close)][:_SUGGESTIONS])
         return RegwiseError(message, help=f"the nearest names: {listed}")
-    more = "; `regwise explain --json` lists all" if roots[_NAMES_LISTED:] else ""
+    more = "; `regwise explain --variables` lists all" if roots[_NAMES_LISTED:] else ""
     return RegwiseError(message, help=f"it has {', '.join(roots[:_NAMES_LISTED])}{more}")
 
 
