@@ -59,7 +59,7 @@ def _window(excerpt: Excerpt, width: int) -> tuple[str, int, int]:
     first = (
         0
         if end <= width * 3 // 4 or not start
-        else max(min(start - width // 4, len(text) - width), 0)
+        else max(min(start - width // 4, len(text) + len(_CUT) - width), 0)
     )
     before = _CUT if first else ""
     if len(before) + len(text) - first <= width:

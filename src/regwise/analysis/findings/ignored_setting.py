@@ -9,6 +9,7 @@ from regwise.analysis.findings.context import Context
 from regwise.analysis.findings.draft import Draft, Pending
 from regwise.analysis.findings.limits import LEAST_CAP, LIMIT_IN_A_HEADING, bounds
 from regwise.analysis.findings.trials import Built, Trial
+from regwise.hardware.architectures import MAX_BLOCK_THREADS
 from regwise.hardware.occupancy import register_steps
 from regwise.model.finding import Remedy
 from regwise.model.plan import Plan
@@ -55,7 +56,7 @@ def _maxrregcount(context: Context) -> Iterator[Draft | Pending]:
         [Remedy("if the kernel's own limit is the one you mean, nothing needs doing")],
     )
     cap = max(int(asked), LEAST_CAP)
-    steps = register_steps(context.kernel.arch, threads or context.launch.block)
+    steps = register_steps(context.kernel.arch, min(threads or 1, MAX_BLOCK_THREADS))
     step = next((step for step in steps if step.registers <= cap), None)
     if threads and step and not has_own_cap:
         plan, words = Plan(min_blocks=step.blocks), bounds(context, threads, step.blocks)
@@ -72,21 +73,24 @@ def _maxrregcount(context: Context) -> Iterator[Draft | Pending]:
     yield conclude
 
 
-def _minimum_blocks(context: Context) -> Iterator[Draft]:
+def _minimum_blocks(context: Context) -> Iterator[Pending]:
     """ptxas drops a minimum block count that no multiprocessor could hold."""
-    entry, resources = context.entry, context.resources
+    entry, resources, arch = context.entry, context.resources, context.kernel.arch
     asked = prod(entry.directive("minnctapersm") or (0,)) if entry else 0
     threads = resources.max_threads or resources.required_threads
-    if threads and asked and (steps := register_steps(context.kernel.arch, threads)):
-        most = steps[-1]
-        if asked > most.blocks and resources.registers > most.registers:
-            yield Draft(
-                "warning",
-                f"the launch bounds ask for {asked} blocks of {threads} threads, and were ignored: "
-                f"a multiprocessor of {context.kernel.arch} holds {most.blocks} at most",
-                context.heading("limits nothing", LIMIT_IN_A_HEADING),
-                [Remedy(f"ask for no more than {bounds(context, threads, most.blocks)}")],
-            )
+    if not (threads and asked and threads <= MAX_BLOCK_THREADS):
+        return
+    most = register_steps(arch, threads)[-1]
+    if asked > most.blocks and resources.registers > most.registers:
+        trial = context.workshop.under(Plan(min_blocks=most.blocks))
+        words = f"ask for no more than {bounds(context, threads, most.blocks)}"
+        yield lambda: Draft(
+            "warning",
+            f"the launch bounds ask for {asked} blocks of {threads} threads, and were ignored: "
+            f"a multiprocessor of {arch} holds {most.blocks} at most",
+            context.heading("limits nothing", LIMIT_IN_A_HEADING),
+            [trial.remedy(words)],
+        )
 
 
 def _setmaxnreg(context: Context) -> Iterator[Pending]:

@@ -229,16 +229,16 @@ def _conclude(context: Context, arrays: list[_Array], tried: tuple[str, Trial] |
         f"{subject} ({_size(arrays):,} B) {verb} in local memory{unspilled}: "
         f"{cause} known only at run time",
         arrays[0].site,
-        remedies or _general_remedies(context, _size(arrays)),
+        remedies or _general_remedies(context, [array.held.size_bytes for array in arrays]),
         names,
         [*rows, *traffic(step for array in arrays for step in array.held.steps)],
         arrays[0].held.loop_depth,
     )
 
 
-def _general_remedies(context: Context, size: int) -> list[Remedy]:
-    remedies = [Remedy(_CONSTANT_INDICES)] if size <= _MOST_IN_REGISTERS_BYTES else []
-    fit, shared = context.occupancy, size * context.launch.block
+def _general_remedies(context: Context, sizes: list[int]) -> list[Remedy]:
+    remedies = [Remedy(_CONSTANT_INDICES)] if min(sizes) <= _MOST_IN_REGISTERS_BYTES else []
+    fit, shared = context.occupancy, sum(sizes) * context.launch.block
     if context.resources.shared_bytes + shared <= DEFAULT_BLOCK_SHARED_BYTES and fit.blocks:
         blocks = occupancy(fit.arch, fit.registers, fit.block, fit.shared_bytes + shared).blocks
         cost = f"cuts resident blocks from {fit.blocks} to {blocks}" if blocks < fit.blocks else ""
@@ -271,6 +271,6 @@ def _from_machine_code(context: Context) -> Iterator[Draft]:
             "warning",
             f"up to {size:,} B of the stack are indexed at run time, and are no spill",
             context.sites.of_step(hottest, _LABEL),
-            _general_remedies(context, size),
+            _general_remedies(context, [size]),
             loop_depth=hottest.loop_depth,
         )

@@ -30,7 +30,7 @@ from regwise.ptx.syntax import (
 from regwise.ptx.types import type_bits
 from regwise.sass.program import Body, Program
 
-_LOADS = frozenset({"LDC", "ULDC", "LDCU", "MOV"})
+_LOADS = frozenset({"LDC", "ULDC", "LDCU"})
 _FIXED_ADDRESS = re.compile(r"c\[0x([03])\]\[(0x[0-9a-f]+|U?RZ)\]")
 _PARAMETERS, _VARIABLES = 0, 3
 _OFTEN = {_VARIABLES: ((2, 0.02),), _PARAMETERS: ((4, 0.06), (8, 0.03))}
@@ -40,6 +40,7 @@ From sm_90 nearly every loop reads a few parameters anew, and is none the worse.
 """
 _SHARE_OF_A_TABLE = 0.08
 """Of all loads of `__constant__` variables together, each of which may come only once."""
+_BANK_BYTES = 0x10000
 _PASSES = 8
 """What an inner loop is taken to make, for each pass of the loop around it."""
 _MOST_WORDS = 128
@@ -84,8 +85,11 @@ def _loops(body: Body, parameter_base: int | None) -> Iterator[_Loop]:
         variables = [load for load in loads if load.bank == _VARIABLES]
         if len(variables) < _SHARE_OF_A_TABLE * length or _words(body, variables) > _MOST_WORDS:
             variables = []
-        # Below the parameters lie the block's size and the like, which no source names.
-        own = [x for x in loads if x.bank == _VARIABLES or x.address >= (parameter_base or 0x10000)]
+        # Below the parameters lie the block's size and the like. Around a call, loading one
+        # is how it is passed on.
+        calls = any(body.function.instructions[number].opcode == "CALL" for number in numbers)
+        first = parameter_base if parameter_base and not calls else _BANK_BYTES
+        own = [x for x in loads if x.bank == _VARIABLES or x.address >= first]
         times = Counter(load[1:] for load in own)
         repeated = [load for load in own if _is_repeated(load, times[load[1:]], length)]
         yield _Loop(loop.depth, len(numbers), sorted({*variables, *repeated}))
@@ -97,11 +101,13 @@ def _is_repeated(load: _Load, times: int, length: int) -> bool:
 
 def _load(body: Body, number: int) -> _Load | None:
     instruction = body.function.instructions[number]
-    if instruction.opcode in _LOADS and (
-        found := _FIXED_ADDRESS.fullmatch(instruction.operands[-1])
-    ):
-        return _Load(number, int(found[1]), 0 if "RZ" in found[2] else int(found[2], 16))
-    return None
+    is_move = "MOV" in (instruction.opcode, *instruction.modifiers)
+    if not (is_move or instruction.opcode in _LOADS):
+        return None
+    found = _FIXED_ADDRESS.fullmatch(instruction.operands[-1])
+    if found is None:
+        return None
+    return _Load(number, int(found[1]), 0 if "RZ" in found[2] else int(found[2], 16))
 
 
 def _words(body: Body, loads: list[_Load]) -> int:

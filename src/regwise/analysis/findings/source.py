@@ -19,6 +19,7 @@ _DIRECTIVE = re.compile(r"^[ \t]*#(?:.*\\\r?\n)*.*", re.MULTILINE)
 _BRACKETED = re.compile(r"\([^()]*\)|\[[^\[\]]*\]|<[^<>]*>")
 _TYPE = r"(?!(?:return|else|do|case|goto|if|for|while|switch)\b)(?:[\w:]+[\s*&]+)+"
 _BEFORE_A_DECLARED_NAME = re.compile(rf"\s*{_TYPE}(?:\w+\s*(?:=[^,]*)?,[^;]*?(?<=,)[\s*&]*)?")
+_AFTER_A_DECLARED_NAME = re.compile(r"\s*(?:[=;,\[({)]|:(?!:)|__attribute__)")
 _NO_FUNCTION = re.compile(r"\b(?:struct|class|union|namespace|enum|extern)\b[^()]*$")
 _OUTLIVING = re.compile(r"\b(?:__shared__|__constant__|__device__|static|extern|typedef)\b")
 _CLOSERS = {"(": ")", "[": "]", "{": "}"}
@@ -203,7 +204,7 @@ class Source:
         head = self.head_before(name.start)
         opener = self.code[: head.start].rstrip()[-80:]
         is_parameter = opener.endswith("(") and not re.search(r"\bfor\s*\($", opener)
-        if opener.endswith("["):
+        if opener.endswith("[") or not _AFTER_A_DECLARED_NAME.match(self.code, name.end):
             return None
         flat = _flattened(head.code)
         if is_parameter:
