@@ -41,7 +41,11 @@ class CSource:
         line = Line("; ".join(_text(node).rstrip(";") for node in statements), [], [])
         for statement in statements:
             _collect(statement, row, line)
-        return line._replace(terms=list(map(self._through_accessors, line.terms)))
+        rows = [
+            point.row + 1 for node in statements for point in (node.start_point, node.end_point)
+        ]
+        span = range(min(rows, default=0), max(rows, default=0) + 1)
+        return line._replace(terms=list(map(self._through_accessors, line.terms)), span=span)
 
     def _through_accessors(self, term: Term) -> Term:
         within = tuple(MEMORY if name in self._accessors else name for name in term.within)

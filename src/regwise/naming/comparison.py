@@ -7,10 +7,11 @@ from itertools import islice
 from regwise.model.names import Name
 from regwise.naming.dataflow import Dataflow
 from regwise.naming.depots import find_occupants
-from regwise.naming.evidence import Aggregate, Evidence, FunctionEvidence, SourceStep
+from regwise.naming.evidence import Aggregate, Evidence, FunctionEvidence, Series
 from regwise.naming.matching import Match, Matcher, is_telling
 from regwise.naming.runs import Runs
 from regwise.naming.scopes import DebugInfo, DebugVariable
+from regwise.naming.source_steps import SourceStep
 from regwise.naming.traces import Sample
 from regwise.naming.variables import MOST_LEAVES, Census
 from regwise.naming.wording import make_name
@@ -44,10 +45,7 @@ def compare(
             known.aliases[key] = aliases[:_MOST_CANDIDATES]
     for definition in matcher.temporaries:
         functions[definition.function].temporaries.add((definition.register, definition.ptx_line))
-    for definition, samples in runs.real.samples.items():
-        known, key = functions[definition.function], (definition.register, definition.ptx_line)
-        if key not in known.names and (steps := _steps_giving(runs, samples)):
-            known.steps[key] = steps
+    _note_steps(runs, functions)
     for (symbol, offset), occupant in occupants.items():
         functions[symbol].depot[offset] = _aggregate(*occupant)
     return Evidence(functions, Census(runs, matcher, occupants).variables(module, twin))
@@ -60,13 +58,31 @@ def _read_twin(ptx: str) -> tuple[Module, DebugInfo]:
     return module, DebugInfo(module)
 
 
+def _note_steps(runs: Runs, functions: dict[str, FunctionEvidence]) -> None:
+    numbers: dict[str, dict[Series, int]] = {symbol: {} for symbol in functions}
+    for definition, samples in runs.real.samples.items():
+        known, key = functions[definition.function], (definition.register, definition.ptx_line)
+        used = numbers[definition.function]
+        if key not in known.names and (steps := _steps_giving(runs, samples)):
+            known.steps[key] = [(used.setdefault(s.series, len(used)), s.position) for s in steps]
+    for symbol, used in numbers.items():
+        functions[symbol].series = list(used)
+
+
 def _steps_giving(runs: Runs, samples: list[Sample]) -> list[SourceStep]:
     """A call comes before the operation in the callee that gives its result."""
     telling = [sample for sample in samples if is_telling(sample.value)]
     needed = [sample for sample in telling if runs.binds(sample)] or telling[:1]
     found = [runs.twin.computed[sample.run].get(sample.value, set()) for sample in needed]
     steps = set.intersection(*found) if found else set()
-    ranked = sorted(steps, key=lambda s: (not s.operator.isidentifier(), s.file, s.line, s.ordinal))
+    ranked = sorted(
+        steps,
+        key=lambda s: (
+            not s.series.operator.isidentifier(),
+            s.series.lines[s.position],
+            s.position,
+        ),
+    )
     return ranked[:_MOST_CANDIDATES]
 
 

@@ -34,22 +34,19 @@ class Aggregate(Struct, frozen=True):
         )
 
 
-class SourceStep(Struct, frozen=True, array_like=True):
-    """One of a line's operations of one kind, counted in the order in which they are done."""
+class Series(Struct, frozen=True, eq=False):
+    """All the operations of one kind in a function of the source, in the twin's order."""
 
     file: str
-    line: int
-    operator: str  # or the name of a function
-    ordinal: int
-    count: int
+    operator: str  # or the name of a function that is called
+    lines: list[int]
 
 
 class FunctionEvidence(Struct):
     names: dict[tuple[str, int], Name] = {}  # by register and line
     aliases: dict[tuple[str, int], list[str]] = {}  # what other scopes call the value
-    steps: dict[
-        tuple[str, int], list[SourceStep]
-    ] = {}  # those that gave the value, outermost first
+    series: list[Series] = []
+    steps: dict[tuple[str, int], list[tuple[int, int]]] = {}  # which of `series`, and where in it
     temporaries: set[tuple[str, int]] = set()
     parameters: list[Aggregate] = []
     depot: dict[int, Aggregate] = {}

@@ -14,9 +14,10 @@ from msgspec.structs import replace
 
 from regwise.model.names import Name, Relation
 from regwise.naming.dataflow import Dataflow, Write, addresses, inline_chain, is_depot, symbol_of
-from regwise.naming.evidence import FunctionEvidence, SourceStep
+from regwise.naming.evidence import FunctionEvidence
+from regwise.naming.line_terms import any_element, references, term_of
 from regwise.naming.sources import Sources, is_toolkit_header
-from regwise.naming.terms import CALL, MEMORY, STEP, Line, Term, function_name, identifiers
+from regwise.naming.terms import CALL, MEMORY, STEP, Line, Term, identifiers
 from regwise.naming.wording import as_operand, make_name, operand_text, without_numbers
 from regwise.ptx.syntax import Instruction, Location, Operand, Register, Symbol, Vector
 from regwise.ptx.types import type_bits
@@ -94,7 +95,7 @@ class Guesses:
                 continue
             place = self._place(instruction)
             if place and self._flow.depot_offset(self._address_chain(instruction)) == offset:
-                terms = _references(place.line, instruction)
+                terms = references(place.line, instruction)
                 # The maths library has no lines of its own, and arrays that are not the user's.
                 calls = (t.operands[0] for t in place.line.terms if t.operator == CALL)
                 if (
@@ -253,11 +254,13 @@ class Guesses:
 
     def _stepped(self, write: Write) -> Name | None:
         """The term of the source whose result the twin found to be this value."""
-        for step in self._known.steps.get((write.register.name, write.instruction.line), ()):
-            file = self._sources.numbers.get(step.file, -1)
-            line = self._sources.line(file, step.line)
-            if term := line and _term_of(step, line):
-                return self._located(term.text, Location(file, step.line, 0))
+        key = write.register.name, write.instruction.line
+        for number, position in self._known.steps.get(key, ()):
+            series = self._known.series[number]
+            file = self._sources.numbers.get(series.file, -1)
+            line = self._sources.line(file, series.lines[position])
+            if term := line and term_of(series, position, line):
+                return self._located(term.text, Location(file, series.lines[position], 0))
         return None
 
     def _computed(self, write: Write) -> Name | None:
@@ -349,7 +352,7 @@ class Guesses:
             identifiers(" ".join(alias for step in chain for alias in self._aliases(step)))
         )
         for place in places:
-            terms = _references(place.line, access)
+            terms = references(place.line, access)
             if based := [t for t in terms if words.intersection(identifiers(t.operands[0]))]:
                 return self._closest(based, chain, access)
             # A library function's tables and stack are none of the line's references.
@@ -378,7 +381,7 @@ class Guesses:
         texts = {term.text for term in terms}
         if len(texts) > 1:
             texts = set(map(without_numbers, texts))
-        return texts.pop() if len(texts) == 1 else _any_element(terms[0])
+        return texts.pop() if len(texts) == 1 else any_element(terms[0])
 
     def _index_variables(self, chain: list[Write]) -> set[str]:
         found: set[str] = set()
@@ -401,7 +404,7 @@ class Guesses:
             return [self._known.depot[offset].name.text] if offset in self._known.depot else []
         names = [name for name in map(self._plain, chain) if name]
         if chain and not names and (place := self._place(chain[-1].instruction)):
-            loads = {t.text for t in _references(place.line, chain[-1].instruction)}
+            loads = {t.text for t in references(place.line, chain[-1].instruction)}
             return list(loads) if len(loads) == 1 else []
         return [text for name in names for text in name.candidates or (name.text,)]
 
@@ -475,44 +478,6 @@ class Guesses:
             file=self._sources.paths.get(location.file),
             line=location.line,
         )
-
-
-def _term_of(step: SourceStep, line: Line) -> Term | None:
-    calls = [
-        t
-        for t in line.terms
-        if t.operator == CALL and function_name(t.operands[0]) == step.operator
-    ]
-    # The compiler folds constants, and indices are integers, which have no steps.
-    operations = [
-        term
-        for term in line.terms
-        if term.operator == step.operator
-        and len(term.operands) == 2
-        and MEMORY not in term.within
-        and identifiers(without_numbers(term.text))
-    ]
-    # The arguments of a macro may be indices too.
-    for terms in (calls, operations, [term for term in operations if not term.within]):
-        if len(terms) == step.count:
-            return sorted(terms, key=lambda term: term.order)[step.ordinal]
-    return None
-
-
-def _any_element(reference: Term) -> str:
-    is_macro = reference.text.endswith(")") and "[" not in reference.text
-    return f"{reference.text.partition('(')[0]}(…)" if is_macro else f"{reference.operands[0]}[…]"
-
-
-def _references(line: Line, access: Instruction) -> list[Term]:
-    """The line's references that go the access's way. Of `a[i][j]`, only the whole."""
-    terms = [term for term in line.terms if term.operator == MEMORY]
-    rows = {term.operands[0] for term in terms if term.operands[0].endswith("]")}
-    terms = [term for term in terms if term.text not in rows]
-    is_store = access.opcode == "st" and "shared" not in access.modifiers
-    if access.opcode in ("ld", "ldu"):
-        return [term for term in terms if not term.is_stored]
-    return [term for term in terms if term.is_stored and is_store] or terms
 
 
 def _is_at(instruction: Instruction, place: _Place) -> bool:

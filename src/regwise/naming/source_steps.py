@@ -1,12 +1,12 @@
 """The twin's arithmetic and calls, numbered so that each can be found in its line of source.
 
 Unoptimised code does a statement's operations one by one, in order. So the third multiplication
-that the twin has for a line is the third one in the line, provided that both have as many.
+that the twin has for a statement is the third in its text, provided that both have as many.
 """
 
-from collections import defaultdict
+from typing import NamedTuple
 
-from regwise.naming.evidence import SourceStep
+from regwise.naming.evidence import Series
 from regwise.naming.scopes import DebugFunction
 from regwise.naming.sources import is_toolkit_header
 from regwise.naming.terms import function_name
@@ -17,9 +17,15 @@ from regwise.toolchain.demangle import short_name
 _OPERATORS = {"add": "+", "sub": "-", "mul": "*", "div": "/"}
 
 
+class SourceStep(NamedTuple):
+    series: Series
+    position: int
+
+
 def source_steps(described: DebugFunction) -> dict[int, SourceStep]:
     """By the position of the instruction that gives the result. Indices are left out."""
-    alike: dict[tuple[object, tuple[str, int], str], list[int]] = defaultdict(list)
+    alike: dict[tuple[object, str, str], Series] = {}
+    steps = {}
     callee = None
     for position, instruction in enumerate(described.instructions):
         operator, last = None, instruction.operands[-1] if instruction.operands else None
@@ -32,11 +38,10 @@ def source_steps(described: DebugFunction) -> dict[int, SourceStep]:
             callee = None
         elif instruction.opcode in _OPERATORS and instruction.modifiers[-1] in ("f32", "f64"):
             operator = _OPERATORS[instruction.opcode]
-        site = described.site_of(instruction.location)
-        if operator and site[1] and not is_toolkit_header(site[0]):
-            alike[described.scope_at(position), site, operator].append(position)
-    return {
-        position: SourceStep(*site, operator, ordinal, len(positions))
-        for (_, site, operator), positions in alike.items()
-        for ordinal, position in enumerate(positions)
-    }
+        file, line = described.site_of(instruction.location)
+        if operator and line and not is_toolkit_header(file):
+            key = described.scope_at(position), file, operator
+            series = alike.setdefault(key, Series(file, operator, []))
+            steps[position] = SourceStep(series, len(series.lines))
+            series.lines.append(line)
+    return steps

@@ -35,6 +35,7 @@ class Line(NamedTuple):
     text: str
     terms: list[Term]
     assignments: list[Assignment]
+    span: range = range(0)  # the lines that they cover
 
 
 class Signature(NamedTuple):
