@@ -29,9 +29,10 @@ class Arranger:
         groups: dict[Chain, list[Entry]] = {}
         for entry in entries:
             groups.setdefault(users_part(entry.chain), []).append(entry)
-        return self._passages(
-            [(chain, _merged(groups[chain])) for chain in sorted(groups)], fills_gaps=True
-        )
+        # nvcc cuts some chains short, and those would otherwise come before the function's head.
+        home = next((chain[0].file for chain in groups if chain), None)
+        order = sorted(groups, key=lambda chain: (bool(chain) and chain[0].file != home, chain))
+        return self._passages([(chain, _merged(groups[chain])) for chain in order], fills_gaps=True)
 
     def by_address(self, entries: Sequence[Entry]) -> Iterator[Passage]:
         """For a few instructions whose order is the point."""
