@@ -29,6 +29,11 @@ class Group(NamedTuple):
         return len({(v.link.node, v.link.register) if v.link else v for v in self.values})
 
     @property
+    def ptx(self) -> tuple[str, ...]:
+        results = (value.link.definition for value in self.values if value.link)
+        return tuple(dict.fromkeys(result.register.name for result in results if result))
+
+    @property
     def guesses(self) -> int:
         if self.kind != "variable":
             return self.distinct if self.names else 0
@@ -86,7 +91,7 @@ def _label(first: Name, texts: Sequence[str]) -> str:
 def _describe(value: Value) -> str:
     """What can be said of a value that has no name."""
     if value.is_in_library:
-        return "values inside CUDA's own routines, such as division"
+        return "temporaries of library routines"
     if value.is_constant:
         return "constants and parameters"
     if value.is_argument:

@@ -67,6 +67,7 @@ def _holder(group: Group, machine: list[str], soonest: Step | None, places: Plac
         certain=group.certain,
         count=group.distinct,
         guesses=group.guesses,
+        ptx=group.ptx,
         made=first_made(group.values, places),
         registers=len(machine),
         machine=tuple(sorted(machine, key=lambda name: int(name[1:]))),

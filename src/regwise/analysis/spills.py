@@ -71,6 +71,7 @@ class SpillWeights:
             kind=group.kind,
             certain=group.certain,
             guesses=group.guesses,
+            ptx=group.ptx,
             count=group.distinct or len(stores),
             made=first_made(group.values, self._places),
             store_bytes=sum(spill.size_bytes for spill in stores),

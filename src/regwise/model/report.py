@@ -87,6 +87,8 @@ class Row(Struct, frozen=True, kw_only=True):
     """Of its names, or of its values if they have none."""
     guesses: int = 0
     """How many of that count are guessed."""
+    ptx: tuple[str, ...] = ()
+    """The PTX registers that they are."""
     made: Place | None
     """Where the first of them is computed."""
 

@@ -1,14 +1,14 @@
 """The tables that answer in the user's names: what spilled, what is held, where variables are."""
 
 import textwrap
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from itertools import groupby
 from pathlib import Path
 from typing import TypeVar
 
 from rich.text import Text
 
-from regwise.model.report import Holder, KernelReport, Place, Row, Spilled, Variable
+from regwise.model.report import KernelReport, Place, Row, Spilled, Variable
 from regwise.render.console import stdout
 from regwise.render.explain_page import (
     INDENT,
@@ -24,10 +24,19 @@ AnyRow = TypeVar("AnyRow", bound=Row)
 _SPILLED_ROWS = 5
 _HOLDER_ROWS = 6
 _LINES_OF_NAMES = 2
-_FIGURES_WIDTH = 62
-"""What the columns beside the names take."""
+_NARROWEST_NAME = 22
+_WIDEST_NAME = 60
 _REGISTERS_LISTED = 4
-_TYPES = {"f64": "double", "f32": "float", "b64": "64-bit", "u64": "64-bit", "s64": "64-bit"}
+_TYPES = {
+    "f64": "double",
+    "f32": "float",
+    "b64": "64-bit",
+    "u64": "64-bit",
+    "b32": "32-bit",
+    "u32": "32-bit",
+    "s32": "32-bit",
+    "s64": "64-bit",
+}
 _HOMES = {
     "uniform": "uniform register",
     "local": "local memory",
@@ -46,8 +55,8 @@ def describe_peak(kernel: KernelReport, margin: int) -> str:
 def print_spilled(kernel: KernelReport, *, in_full: bool) -> None:
     shown, rests = _cut(kernel.spilled or (), None if in_full else _SPILLED_ROWS)
     _print_table(
-        ["loop depth", "stored", "loaded"],
-        [(_sizes([row]), _name(row), _story_of_spill(kernel, row)) for row in shown],
+        (["loop depth", "stored", "loaded"], ["made", "needed"]),
+        [(_sizes([row]), row, _lines_of(kernel, row.made, row.reloaded)) for row in shown],
         [(_sizes(rest), rest) for rest in rests],
         INDENT,
     )
@@ -66,8 +75,15 @@ def print_holders(kernel: KernelReport, *, in_full: bool) -> None:
     stdout.print(Text.assemble("\n", (title, "cyan"), describe_peak(kernel, len(title))))
     shown, rests = _cut(holders, None if in_full else _HOLDER_ROWS)
     _print_table(
-        ["registers"],
-        [([str(row.registers)], _name(row), _story_of_holder(kernel, row)) for row in shown],
+        (["registers"], ["type", "made", "next read"]),
+        [
+            (
+                [str(row.registers)],
+                row,
+                [_TYPES.get(row.type or "", ""), *_lines_of(kernel, row.made, row.next_read)],
+            )
+            for row in shown
+        ],
         [([str(sum(row.registers for row in rest))], rest) for rest in rests],
         2,
     )
@@ -132,20 +148,20 @@ def _is_guess(row: Row) -> bool:
     return row.guesses > 0
 
 
-def _name(row: Row) -> str:
+def _name(row: Row, width: int) -> str:
     is_spelled_out = row.kind == "variable" and "…" not in row.label
     remark = "" if row.count == 1 or is_spelled_out else f" ×{row.count}"
     if row.guesses:
         remark += " ?" if row.guesses == row.count else f" ({row.guesses} ?)"
-    return _fit(row.label, _name_width() - len(remark)) + remark
+    if row.ptx and not row.names:
+        return shorten(f"{row.label}{remark}: {' '.join(row.ptx)}", width)
+    return _fit(row.label, width - len(remark)) + remark
 
 
 def _name_a_lot(rows: Sequence[Row], width: int) -> list[str]:
     count = sum(row.count for row in rows)
     if rows[0].kind != "variable":
-        return [
-            f"{count} other {'value' if count == 1 else 'values'}, in no variable that is known"
-        ]
+        return ["1 other value" if count == 1 else f"{count} expressions and temporaries"]
     names = ", ".join(row.label.replace("`", "") + "?" * _is_guess(row) for row in rows)
     return textwrap.wrap(
         f"{count} more: {names}",
@@ -154,10 +170,6 @@ def _name_a_lot(rows: Sequence[Row], width: int) -> list[str]:
         placeholder=" ...",
         break_on_hyphens=False,
     )
-
-
-def _name_width() -> int:
-    return max(page_width() - _FIGURES_WIDTH, 28)
 
 
 def _fit(label: str, width: int) -> str:
@@ -172,40 +184,32 @@ def _sizes(rows: Sequence[Spilled]) -> list[str]:
     return [_lines((min(depths), max(depths))), *sizes]
 
 
-def _story_of_spill(kernel: KernelReport, row: Spilled) -> str:
-    return ", ".join(_places(kernel, ("made at", row.made), ("reloaded for", row.reloaded)))
-
-
-def _story_of_holder(kernel: KernelReport, row: Holder) -> str:
-    kind = [_TYPES[row.type]] if row.type in _TYPES else []
-    return ", ".join(
-        [*kind, *_places(kernel, ("made at", row.made), ("next read at", row.next_read))]
-    )
-
-
-def _places(kernel: KernelReport, *events: tuple[str, Place | None]) -> Iterator[str]:
-    """The file is named only where it is not the one last named, starting from the peak's."""
-    file = kernel.registers.peak.file if kernel.registers.peak else None
-    for event, place in events:
-        if place and place.file and place.line:
-            name = "line " if place.file == file else f"{Path(place.file).name}:"
-            file = place.file
-            yield f"{event} {name}{place.line}"
+def _lines_of(kernel: KernelReport, *places: Place | None) -> list[str]:
+    """The file is named only where it is not that of the peak."""
+    home = kernel.registers.peak.file if kernel.registers.peak else None
+    return [
+        ("line " if place.file == home else f"{Path(place.file).name}:") + str(place.line)
+        if place and place.file
+        else ""
+        for place in places
+    ]
 
 
 def _print_table(
-    headings: Sequence[str],
-    rows: Sequence[tuple[list[str], str, str]],
+    headings: tuple[Sequence[str], Sequence[str]],
+    rows: Sequence[tuple[list[str], Row, list[str]]],
     lots: Sequence[tuple[list[str], Sequence[Row]]],
     indent: int,
 ) -> None:
-    """A row has figures, a name and a story. A lot has figures, and names that run on."""
+    """A row has figures, a name and further cells. A lot has figures, and names that run on."""
     figures = [row[0] for row in rows] + [lot[0] for lot in lots]
-    heading, *aligned = columns(headings, figures, right_aligned=len(headings)).split()
-    margin = indent + len(heading) + 2
-    widest = max(len(name) for _, name, _ in rows)
-    texts = [f"{name:{widest}}  {story}".rstrip() for _, name, story in rows]
+    left = columns(headings[0], figures, right_aligned=len(headings[0])).plain.split("\n")
+    right = columns(headings[1], [row[2] for row in rows], right_aligned=0).plain.split("\n")
+    margin = indent + len(left[0]) + 2
+    room = max(page_width() - margin - max(map(len, right)) - 2, _NARROWEST_NAME)
+    names = ["", *(_name(row[1], min(room, _WIDEST_NAME)) for row in rows)]
+    widest = max(map(len, names))
+    texts = [f"{name:{widest}}  {cells}" for name, cells in zip(names, right, strict=True)]
     texts += [f"\n{'':{margin}}".join(_name_a_lot(lot, page_width() - margin)) for _, lot in lots]
-    stdout.print(Text(" " * indent) + heading)
-    for line, text in zip(aligned, texts, strict=True):
-        stdout.print(f"{'':{indent}}{line.plain}  {text}")
+    for number, (cells, text) in enumerate(zip(left, texts, strict=True)):
+        stdout.print(Text(f"{'':{indent}}{cells}  {text}".rstrip(), "" if number else "dim"))
