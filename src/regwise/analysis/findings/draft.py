@@ -42,6 +42,13 @@ def quoted(names: Iterable[str]) -> str:
     return listed(f"`{name}`" for name in names)
 
 
+def subject_of(names: Sequence[str], unnamed: int, noun: str) -> tuple[str, bool]:
+    """As "`a`, `b` and 2 arrays" or "an array", and whether that is a plural."""
+    one = f"{'an' if noun[0] in 'aeiou' else 'a'} {noun}"
+    rest = [one if unnamed == 1 else counted(unnamed, noun)] if unnamed else []
+    return listed([*(f"`{name}`" for name in names), *rest]), len(names) + unnamed > 1
+
+
 def counted(number: int, noun: str) -> str:
     return f"{number:,} {noun}{'' if number == 1 else 's'}"
 

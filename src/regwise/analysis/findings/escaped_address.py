@@ -3,9 +3,10 @@
 import re
 from collections.abc import Iterator
 from functools import partial
+from typing import Literal, get_args
 
 from regwise.analysis.findings.context import Context
-from regwise.analysis.findings.draft import Draft, Pending, quoted
+from regwise.analysis.findings.draft import Draft, Pending, quoted, subject_of
 from regwise.analysis.findings.sites import bare_name
 from regwise.analysis.findings.source import Edit
 from regwise.analysis.findings.stack import LIBRARY_PREFIXES, Escape, StackObject
@@ -17,83 +18,93 @@ from regwise.toolchain.demangle import short_name
 _INLINING = (
     r"\b(?:__noinline__|inline|__inline__)\b|__attribute__\s*\(\(\s*(?:__)?noinline(?:__)?\s*\)\)"
 )
-_BY_VALUE = "pass and return the few values that it needs by value, which travel in registers"
+_BY_VALUE = "pass and return the few values that are needed by value, which travel in registers"
+
+_Route = Literal["memory", "callee", "recursion", "outside", "pointer"]
+_ROUTES = get_args(_Route)
+"""Of several, the last is the one that keeps the variable in memory when the others are mended."""
+_WHERE = {
+    "memory": "into memory",
+    "callee": "to {} not inlined",
+    "recursion": "to {} recursive",
+    "outside": "to {} defined in another file",
+    "pointer": "to a call through a pointer",
+}
+_REMEDIES = {
+    "memory": ["store the value, or an index, in place of the address"],
+    "callee": [_BY_VALUE],
+    "recursion": [_BY_VALUE],
+    "outside": [
+        "define the callee in a header, or link with `-dlto`, to have it inlined",
+        _BY_VALUE,
+    ],
+    "pointer": ["call the function by name, as a template argument allows", _BY_VALUE],
+}
 
 
 def find(context: Context) -> Iterator[Pending]:
-    by_callees: dict[tuple[str | None, ...], list[StackObject]] = {}
-    for held in context.stack_objects:
+    """Variables that have the same remedy make one finding."""
+    by_route: dict[_Route, list[StackObject]] = {}
+    for held in sorted(context.stack_objects, key=lambda o: (-o.loop_depth, -o.size_bytes)):
         if held.reason == "escape":
-            callees = tuple(dict.fromkeys(escape.callee for escape in _escapes(held)))
-            by_callees.setdefault(callees, []).append(held)
-    for callees, objects in by_callees.items():
-        yield partial(_conclude, context, objects, _try_inlining(context, callees))
+            route = max((_route(context, escape) for escape in _escapes(held)), key=_ROUTES.index)
+            by_route.setdefault(route, []).append(held)
+    for route, objects in by_route.items():
+        escapes = [e for held in objects for e in _escapes(held) if _route(context, e) == route]
+        trial = _try_inlining(context, escapes) if route == "callee" else Trial()
+        yield partial(_conclude, context, route, objects, escapes, trial)
+
+
+def _route(context: Context, escape: Escape) -> _Route:
+    if escape.instruction.opcode != "call":
+        return "memory"
+    if escape.callee is None:
+        return "pointer"
+    recursive = (context.program.bodies[s].function.name for s in context.program.recursive)
+    if escape.callee in recursive:
+        return "recursion"
+    return "callee" if context.function(escape.callee) else "outside"
 
 
 def _escapes(held: StackObject) -> list[Escape]:
-    """Calls first: they are the likelier cause."""
-    own = (e for e in held.escapes if not (e.callee or "").startswith(LIBRARY_PREFIXES))
-    return sorted(own, key=lambda escape: escape.instruction.opcode != "call")
+    return [e for e in held.escapes if not (e.callee or "").startswith(LIBRARY_PREFIXES)]
 
 
-def _try_inlining(context: Context, callees: tuple[str | None, ...]) -> Trial | None:
-    """None if a callee cannot be inlined at all."""
-    recursive = {context.program.bodies[s].function.name for s in context.program.recursive}
+def _try_inlining(context: Context, escapes: list[Escape]) -> Trial:
     edits = []
-    for callee in filter(None, callees) if callees[0] else ():
+    for callee in dict.fromkeys(escape.callee or "" for escape in escapes):
         function = context.function(callee)
-        if function is None or callee in recursive:
-            return None
-        if heading := context.sites.heading(function):
+        if function and (heading := context.sites.heading(function)):
             front = heading.whole._replace(end=heading.name.start)
-            edits += [Edit(word, "") for word in front.find_all(_INLINING)]
             if device := front.word("__device__"):
+                edits += [Edit(word, "") for word in front.find_all(_INLINING)]
                 edits.append(Edit(device, "__device__ __forceinline__"))
-    return context.workshop.with_source(edits) if callees[0] else None
+    return context.workshop.with_source(edits)
 
 
-def _conclude(context: Context, objects: list[StackObject], trial: Trial | None) -> Draft:
-    escapes = [escape for held in objects for escape in _escapes(held)]
-    names = list(dict.fromkeys(name for held in objects for name in _names(context, held)))
+def _conclude(
+    context: Context, route: _Route, objects: list[StackObject], escapes: list[Escape], trial: Trial
+) -> Draft:
+    named = [_names(context, held) for held in objects]
+    names = list(dict.fromkeys(name for each in named for name in each))
     callees = list(dict.fromkeys(short_name(e.callee) for e in escapes if e.callee))
-    first, count = escapes[0], len(names) or len(objects)
-    subject = quoted(names) or (f"{count} variables" if count > 1 else "a variable")
-    verb, its = ("are", "their addresses go") if count > 1 else ("is", "its address goes")
-    if first.callee:
-        why = "defined in another file" if not context.function(first.callee) else "not inlined"
-        where = f"to {quoted(callees)}, which {'are' if callees[1:] else 'is'} {why}"
-    else:
-        is_call = first.instruction.opcode == "call"
-        where = "to a call through a pointer" if is_call else "into memory"
-    named = "|".join(map(re.escape, names or [bare_name(first.callee or "")]))
-    word = rf"&?(?<![\w.])(?:{named})\b" if named else ""
+    subject, is_plural = subject_of(names, named.count([]), "variable")
+    verb, goes = ("are", "their addresses go") if is_plural else ("is", "its address goes")
+    where = _WHERE[route].format(f"{quoted(callees)}, which {'are' if callees[1:] else 'is'}")
+    words = "|".join(map(re.escape, names or [bare_name(escapes[0].callee or "")]))
+    word = rf"&?(?<![\w.])(?:{words})\b" if words else ""
     calls = context.steps_of([escape.instruction for escape in escapes])
+    size = sum(held.size_bytes for held in objects)
+    inline = f"make {quoted(callees)} `__forceinline__`, at the cost of a copy at each call"
+    first = trial.remedies(inline, context.shrinks_stack) if route == "callee" else []
     return Draft(
         "warning",
-        f"{subject} ({sum(held.size_bytes for held in objects):,} B) {verb} in local memory: "
-        f"{its} {where}",
-        context.sites.of(first.instruction, "the address leaves here", word),
-        _remedies(context, first, callees, trial),
+        f"{subject} ({size:,} B) {verb} in local memory: {goes} {where}",
+        context.sites.of(escapes[0].instruction, "the address leaves here", word),
+        [*first, *map(Remedy, _REMEDIES[route])],
         [*names, *callees],
-        loop_depth=max([s.loop_depth for s in calls] + [held.loop_depth for held in objects]),
+        loop_depth=max([step.loop_depth for step in calls] + [objects[0].loop_depth]),
     )
-
-
-def _remedies(
-    context: Context, escape: Escape, callees: list[str], trial: Trial | None
-) -> list[Remedy]:
-    if escape.instruction.opcode != "call":
-        return [Remedy("store the value or an index instead of the address")]
-    if escape.callee is None:
-        return [
-            Remedy("call the function by name, as a template argument allows"),
-            Remedy(_BY_VALUE),
-        ]
-    if context.function(escape.callee) is None:
-        inline = "define it in a header, or link with `-dlto`, so that it can be inlined"
-        return [Remedy(inline), Remedy(_BY_VALUE)]
-    inline = f"make {quoted(callees)} `__forceinline__`, at the cost of a copy at each call"
-    return [*(trial.remedies(inline, context.shrinks_stack) if trial else ()), Remedy(_BY_VALUE)]
 
 
 def _names(context: Context, held: StackObject) -> list[str]:

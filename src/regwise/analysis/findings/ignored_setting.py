@@ -139,6 +139,8 @@ def _serialised_wgmma(context: Context) -> Iterator[Draft]:
     if causes and multiplies:
         # ptxas also blames registers for code that merely copies an accumulator.
         remedies = [words for key, words in _AGAINST_SERIALISING.items() if key in causes[0]]
+        if context.spill_bytes:
+            remedies.reverse()
         yield Draft(
             "warning",
             "`wgmma` was serialised: each waits for the one before, and none overlaps other work",

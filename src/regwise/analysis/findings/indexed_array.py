@@ -6,7 +6,7 @@ from functools import partial
 from typing import NamedTuple
 
 from regwise.analysis.findings.context import Context
-from regwise.analysis.findings.draft import Draft, Pending, counted, listed, quoted, traffic
+from regwise.analysis.findings.draft import Draft, Pending, listed, quoted, subject_of, traffic
 from regwise.analysis.findings.limits import block_in_words
 from regwise.analysis.findings.sites import Site
 from regwise.analysis.findings.source import Declaration, Edit, Span
@@ -98,7 +98,7 @@ def _identify(context: Context, held: StackObject) -> _Array:
 
     uses = list({u.instruction.location: u for u in sorted(held.indexed, key=weight)}.values())
     found = [_subscripts(context.sites.statements(use.instruction)) for use in uses]
-    if names := variables_in(context, held) or _filled(context, held):
+    if names := list(dict.fromkeys([*variables_in(context, held), *_filled(context, held)])):
         own = [s for each in found for s in each if s.array and s.array.name.code in names]
         # It is reached through a pointer, or through a member that is one.
         own = own or [_Subscript(each[0].text, None) for each in found if len(each) == 1]
@@ -211,12 +211,14 @@ def _unrolled(loop: Span) -> Edit:
 def _conclude(context: Context, arrays: list[_Array], tried: tuple[str, Trial] | None) -> Draft:
     remedies = tried[1].remedies(tried[0], context.shrinks_stack) if tried else []
     names = list(dict.fromkeys(name for array in arrays for name in array.names))
-    unnamed = sum(not array.names for array in arrays)
-    rest = [counted(unnamed, "array") if names or unnamed > 1 else "an array"] if unnamed else []
-    subject = listed([*(f"`{name}`" for name in names), *rest])
-    verb, its = ("are", "their") if len(names) + unnamed > 1 else ("is", "its")
+    subject, is_plural = subject_of(names, sum(not array.names for array in arrays), "array")
+    verb, its = ("are", "their") if is_plural else ("is", "its")
     indices = {array.index_in_words for array in arrays}
-    cause = f"{its} {indices.pop()} is" if len(indices) == 1 else f"{its} indices are"
+    cause = (
+        f"{its} {indices.pop()} is"
+        if len(indices) == 1 and ("index" not in indices or not is_plural)
+        else f"{its} indices are"
+    )
     unspilled = "" if context.spill_bytes else ", though nothing spilled"
     rows = [
         f"{array.held.size_bytes:>7,} B  {quoted(array.names) or 'unnamed'}, "

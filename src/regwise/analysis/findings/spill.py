@@ -19,6 +19,7 @@ from regwise.rewrite.settings import spills_to_shared
 
 _SPILLS = ("spill", "builtin-spill")
 _MOST_NAMES = 64
+_LONGEST_SUBJECT = 64
 _VERDICTS = {"likely": "likely to", "possible": "it may", "unlikely": "unlikely to"}
 
 _Tried = tuple[str, Trial, Callable[[Built], bool]]
@@ -80,7 +81,9 @@ def _moves_spills(context: Context, built: Built) -> bool:
 def _conclude(context: Context, tried: list[_Tried], depth: int) -> Draft:
     spills, rows = context.report.spills, context.report.spilled or ()
     named = [row for row in rows if row.kind != "unnamed"]
-    subject = listed(row.label + ("" if row.certain else "?") for row in named) or "values"
+    labels = [row.label + ("" if row.certain else "?") for row in named]
+    subjects = [listed(labels, most) for most in (3, 2, 1)]
+    subject = next((s for s in subjects if len(s) <= _LONGEST_SUBJECT), subjects[-1]) or "values"
     stored = (spills.store_bytes or 0) + (spills.builtin_store_bytes or 0)
     loaded = (spills.load_bytes or 0) + (spills.builtin_load_bytes or 0)
     verdict = f"; {_VERDICTS[spills.impact]} matter" if spills.impact else ""

@@ -4,6 +4,7 @@
 into registers. An object counts only if a load or store of the machine code comes from it.
 """
 
+from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 from math import prod
@@ -21,6 +22,7 @@ from regwise.ptx.syntax import (
     Function,
     Instruction,
     Integer,
+    Label,
     Operand,
     Register,
     Symbol,
@@ -135,8 +137,28 @@ def without_idle_frame(function: Function) -> Function:
     )
 
 
-def _is_literal(instruction: Instruction) -> bool:
-    return instruction.opcode == "mov" and isinstance(instruction.operands[-1], Integer | Float)
+def _stores_of_literals(function: Function) -> set[int]:
+    """By identity. LLVM reuses the 0 that a counter starts from, until the next label."""
+    writes = Counter(
+        r for instruction in function.instructions for r in accesses(instruction).writes
+    )
+    lasting: set[Operand] = set()
+    passing: set[Operand] = set()
+    stores = set()
+    for statement in function.statements:
+        if isinstance(statement, Label):
+            passing.clear()
+        elif isinstance(statement, Instruction) and statement.opcode == "st":
+            values = (v for v in leaves(statement.operands[1:]) if isinstance(v, Register))
+            if all(value in lasting or value in passing for value in values):
+                stores.add(id(statement))
+        elif isinstance(statement, Instruction):
+            results = accesses(statement).writes
+            passing.difference_update(results)
+            if statement.opcode == "mov" and isinstance(statement.operands[-1], Integer | Float):
+                for result in results:
+                    (lasting if writes[result] == 1 else passing).add(result)
+    return stores
 
 
 def size_of(variable: Variable) -> int:
@@ -165,9 +187,7 @@ class _Scan:
         tables = {o.name for o in named if isinstance(o, Symbol) and _LIBRARY_TABLE in o.name}
         self._pointers = Pointers(instructions, {*self._sizes, *self._parameters, *tables})
         self._lay_out()
-        self._computed: set[Operand] = {
-            register for i in instructions if not _is_literal(i) for register in accesses(i).writes
-        }
+        self._storing_literals = _stores_of_literals(self._function)
         table_read = -_TABLE_TO_STORE
         for index, instruction in enumerate(instructions):
             if instruction.opcode == "call":
@@ -215,7 +235,7 @@ class _Scan:
             is_indexed = len(targets) > 1 or None in targets.values()
             each.uses.append(Use(instruction, is_indexed))
             if is_store:
-                each.is_table &= not is_indexed and not self._computed.intersection(values)
+                each.is_table &= not is_indexed and id(instruction) in self._storing_literals
             each.is_library |= follows_table and is_store and is_indexed
             for value in values if is_store else ():
                 each.is_changed |= value not in self._read_from

@@ -12,7 +12,7 @@ from regwise.analysis.findings.stack import StackObject
 def variables_in(context: Context, held: StackObject) -> list[str]:
     """As the debug twin has them. Empty without one."""
     names = context.study.names
-    if names is None:
+    if names is None or context.kernel.origin != "source":
         return []
     place = held.function.name, held.root.start
     variables = names.depot_variables(held.function.name)
