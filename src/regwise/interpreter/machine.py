@@ -1,7 +1,7 @@
 """One thread of a PTX module: its control flow, its calls and its variables.
 
-Other threads do not exist. A barrier does nothing, shared memory that they would have written is
-made up, and a shuffle or a matrix instruction gives a stand-in that depends on its inputs alone.
+Other threads do not exist. Shared memory that they would have written is made up, afresh after
+each barrier. A shuffle or a matrix instruction gives a stand-in that depends on its inputs alone.
 
 To watch or steer a run, derive from `Machine` and override `instrument`, `call` or `walk`.
 """

@@ -53,6 +53,7 @@ class Memory:
 
     def __init__(self, inputs: Inputs, initial: dict[int, int]) -> None:
         self.written: dict[int, int] = {}
+        self.barriers = 0  # passed so far
         self._inputs = inputs
         self._initial = initial
         self._journal: list[tuple[int, int | None]] | None = None
@@ -89,7 +90,7 @@ class Memory:
     def undone(self) -> Iterator[None]:
         """Whatever is stored inside is taken back at the end."""
         journal: list[tuple[int, int | None]] = []
-        outer, self._journal = self._journal, journal
+        outer, self._journal, barriers = self._journal, journal, self.barriers
         try:
             yield
         finally:
@@ -98,12 +99,15 @@ class Memory:
                     del self.written[word]
                 else:
                     self.written[word] = old
-            self._journal = outer
+            self._journal, self.barriers = outer, barriers
 
     def _word(self, word: int, size: int, kind: Kind) -> int:
         value = self.written.get(word)
         if value is None:
             value = self._initial.get(word)
+        if value is None and word < 2**30:
+            # Other threads fill shared memory anew between barriers.
+            value = self._inputs.word(word + (self.barriers << 64), size, kind)
         if value is None:
             # Two builds lay out their stacks differently, so neither may decide for the other.
             value = 0 if word >= STACK >> 2 else self._inputs.word(word, size, kind)

@@ -58,6 +58,7 @@ class Steps:
         self._makers: dict[str, Callable[[Instruction], Step | None]] = {
             "mov": self._move, "cvta": self._move, "ld": self._load, "ldu": self._load,
             "st": self._store, "atom": self._atomic, "red": self._atomic,
+            "bar": self._barrier, "barrier": self._barrier,
         }  # fmt: skip
 
     def make(self, instruction: Instruction) -> Step | None:
@@ -205,6 +206,14 @@ class Steps:
             r[result] = old
 
         return function and run
+
+    def _barrier(self, instruction: Instruction) -> Step | None:
+        world = self._world
+
+        def run(r: list[int]) -> None:
+            world.memory.barriers += 1
+
+        return None if "red" in instruction.modifiers else run
 
     def _stand_in(self, instruction: Instruction) -> Step | None:
         """Results that depend on the opcode and the inputs alone."""

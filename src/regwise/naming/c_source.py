@@ -7,7 +7,17 @@ from typing import NamedTuple
 import tree_sitter_cuda
 from tree_sitter import Language, Node, Parser
 
-from regwise.naming.terms import CALL, MEMORY, STEP, Assignment, Line, Signature, Term, one_line
+from regwise.naming.terms import (
+    CALL,
+    MEMORY,
+    STEP,
+    Assignment,
+    Line,
+    Signature,
+    Term,
+    identifiers,
+    one_line,
+)
 
 _STATEMENTS = frozenset(
     {
@@ -61,11 +71,16 @@ class CSource:
         listed = declarator and declarator.child_by_field_name("parameters")
         if not (declarator and listed):
             return None
-        parameters = [
-            _declared(node.child_by_field_name("declarator"))
-            for node in listed.named_children
-            if node.type != "comment"
-        ]
+        parameters = [""] if listed.named_children else []
+        for node in listed.children:
+            if node.type == ",":
+                parameters.append("")
+            elif node.is_named and node.type != "comment":
+                # A macro before the type leaves the tree in pieces, of which the last has the name.
+                declared = node.child_by_field_name("declarator") or (
+                    node if node.is_error else None
+                )
+                parameters[-1] = "".join(identifiers(_declared(declared).partition("[")[0])[-1:])
         name = _text(declarator.child_by_field_name("declarator")) or "lambda"
         return Signature(name, parameters)
 

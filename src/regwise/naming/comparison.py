@@ -26,7 +26,8 @@ def compare(
 ) -> Evidence:
     twin, info = _read_twin(twin_ptx)
     runs = Runs(kernel, module, twin, info, flow)
-    matcher, occupants = Matcher(runs), find_occupants(runs)
+    occupants = find_occupants(runs)
+    matcher = Matcher(runs, {occupant.variable for occupant in occupants.values()})
     functions = {function.name: FunctionEvidence() for function in runs.functions}
     for function in runs.functions:
         described = runs.described(function.name)

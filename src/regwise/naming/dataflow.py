@@ -81,7 +81,7 @@ class Dataflow:
                 result = reader.operands[0] if reader.operands else None
                 if _is_indexing(reader) and isinstance(result, Register) and result not in queue:
                     queue.append(result)
-            if count == _SEARCH_LIMIT // 4:
+            if count == _SEARCH_LIMIT:
                 break
         return None
 
@@ -108,7 +108,7 @@ class Dataflow:
         """Where in the depot the object starts that a `pointer_chain` leads to."""
         if not chain or not is_depot(symbol_of(chain[-1].instruction)):
             return None
-        offsets = (step.instruction.operands[-1] for step in chain if self._starts_object(step))
+        offsets = (step.instruction.operands[-1] for step in chain if self.starts_object(step))
         return next((offset.value for offset in offsets if isinstance(offset, Integer)), 0)
 
     @cached_property
@@ -118,12 +118,12 @@ class Dataflow:
         depot = next((v for v in depots if is_depot(Symbol(v.name))), None)
         if depot is None:
             return {}
-        last = (w.instruction.operands[-1] for w in self._at.values() if self._starts_object(w))
+        last = (w.instruction.operands[-1] for w in self._at.values() if self.starts_object(w))
         starts = sorted({0, *(offset.value for offset in last if isinstance(offset, Integer))})
         ends = [*starts[1:], (depot.dimensions[0] if depot.dimensions else 0) or 0]
         return {start: end - start for start, end in zip(starts, ends, strict=True)}
 
-    def _starts_object(self, write: Write) -> bool:
+    def starts_object(self, write: Write) -> bool:
         operands = write.instruction.operands
         base = operands[1] if write.instruction.opcode == "add" and len(operands) == 3 else None
         return isinstance(base, Register) and base.name in ("%SP", "%SPL")

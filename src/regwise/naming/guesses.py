@@ -7,7 +7,9 @@ the same operator and operands. With no source, the same flow is spelled out fro
 """
 
 import re
+from collections import defaultdict
 from collections.abc import Callable, Iterator, Sequence
+from functools import cached_property
 from typing import NamedTuple
 
 from msgspec.structs import replace
@@ -89,12 +91,17 @@ class Guesses:
 
     def depot_object(self, offset: int) -> Name | None:
         """The array or struct at an offset, from the lines that load and store it."""
-        votes: dict[str, list[Location]] = {}
+        return self._depot_objects.get(offset)
+
+    @cached_property
+    def _depot_objects(self) -> dict[int, Name]:
+        found: dict[int | None, dict[str, list[Location]]] = defaultdict(dict)
         for instruction in self._flow.function.instructions:
             if "local" not in instruction.modifiers or not addresses(instruction):
                 continue
             place = self._place(instruction)
-            if place and self._flow.depot_offset(self._address_chain(instruction)) == offset:
+            if place:
+                votes = found[self._flow.depot_offset(self._address_chain(instruction))]
                 terms = references(place.line, instruction)
                 # The maths library has no lines of its own, and arrays that are not the user's.
                 calls = (t.operands[0] for t in place.line.terms if t.operator == CALL)
@@ -106,8 +113,12 @@ class Guesses:
                 for base in dict.fromkeys(b for t in terms for b in identifiers(t.operands[0])[:1]):
                     votes.setdefault(base, []).append(place.location)
         pointers = {self.parameter(index).text for index in self._parameters.values()}
-        ranked = sorted(votes.keys() - pointers, key=lambda base: (-len(votes[base]), base))
-        return self._located(ranked[0], votes[ranked[0]][0], is_variable=True) if ranked else None
+        names = {}
+        for offset, votes in found.items():
+            ranked = sorted(votes.keys() - pointers, key=lambda base: (-len(votes[base]), base))
+            if ranked and offset is not None:
+                names[offset] = self._located(ranked[0], votes[ranked[0]][0], is_variable=True)
+        return names
 
     # Names that need no other name: variables, parameters and constants, through any copies.
 
@@ -196,7 +207,8 @@ class Guesses:
         if write.instruction.opcode in ("ld", "ldu"):
             return False
         loads = any(term.operator == MEMORY for term in place.line.terms)
-        return loads and self._flow.access_through(write) is not None
+        # The twin would have named a variable that holds an address.
+        return (loads or bool(self._known.names)) and self._flow.access_through(write) is not None
 
     def _merged(self, write: Write) -> Name | None:
         """A register with several writes is one variable, on different paths."""
@@ -226,6 +238,11 @@ class Guesses:
             return None
         is_pointer = bool(self._flow.pointer_chain(write))
         access = self._flow.access_through(write)
+        start = self._flow.depot_offset(self._flow.pointer_chain(write))
+        if start is not None and (
+            access is None or self._flow.starts_object(self._original(write))
+        ):
+            return self._stack_address(start)
         if access is None:
             return None
         term = None if is_pointer else self._term(self._original(write))
@@ -237,7 +254,14 @@ class Guesses:
             return None
         text = self._reference(access, write)
         relation: Relation = "address of" if is_pointer else "index of"
+        if text is None and start is not None:
+            return self._stack_address(start)
         return self._located(text, self._location(access), relation) if text else None
+
+    def _stack_address(self, start: int) -> Name:
+        known = self._known.depot.get(start)
+        name = known.name if known else self.depot_object(start)
+        return make_name(name.text if name else f"stack+{start}", relation="address of")
 
     def _loaded(self, write: Write) -> Name | None:
         instruction = write.instruction
@@ -275,6 +299,8 @@ class Guesses:
         if self._sources.paths and not location and _GAP.search(spelled or "…"):
             # Only the maths library's functions lack lines in a module that has them.
             return make_name(short_name(self._flow.function.name), relation="part of")
+        if not self._sources.paths and _GAP.search(spelled or "…"):
+            spelled = self._spelled(instruction, 0, by_register=True)
         if place is None:
             return self._located(spelled, location) if spelled else None
         if spelled and not _GAP.search(spelled):
@@ -408,10 +434,17 @@ class Guesses:
             return list(loads) if len(loads) == 1 else []
         return [text for name in names for text in name.candidates or (name.text,)]
 
-    def _spelled(self, instruction: Instruction, depth: int) -> str | None:
+    def _spelled(
+        self, instruction: Instruction, depth: int, *, by_register: bool = False
+    ) -> str | None:
         """An instruction as an expression, `depth` operations deep; None if nothing has a name."""
         inputs = [o for o in instruction.operands[1:4] if not _is_predicate(o)]
         texts = [self._operand_text(operand, instruction, depth) for operand in inputs]
+        if by_register:  # for someone who has only PTX
+            texts = [
+                text or (o.name if isinstance(o, Register) else None)
+                for text, o in zip(texts, inputs, strict=True)
+            ]
         if instruction.opcode == "mov" or not any(identifiers(text or "") for text in texts):
             return None
         parts = [text or "…" for text in texts]

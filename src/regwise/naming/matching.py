@@ -15,7 +15,7 @@ from typing import NamedTuple
 from regwise.model.names import Definition
 from regwise.naming.dataflow import Dataflow, Write, inline_chain
 from regwise.naming.runs import Runs
-from regwise.naming.scopes import Site
+from regwise.naming.scopes import DebugVariable, Site
 from regwise.naming.sources import is_toolkit_header
 from regwise.naming.traces import Call, Holder, Holding, Sample
 from regwise.ptx.syntax import Float, Instruction, Integer, Register
@@ -40,12 +40,17 @@ _Candidates = dict[int, _Candidate]
 
 
 class Matcher:
-    def __init__(self, runs: Runs) -> None:
+    """`in_memory` are the variables that the real build keeps in its depot."""
+
+    def __init__(self, runs: Runs, in_memory: set[DebugVariable]) -> None:
         self._runs = runs
         self._holders = runs.twin.holders
         self.matches: dict[Definition, Match] = {}
         self.suspected: set[int] = set()  # holders whose values some definition had
         found = {d: self._candidates(d, s) for d, s in runs.real.samples.items() if s}
+        for candidates in found.values():
+            for holder in [h for h in candidates if self._holders[h].variable in in_memory]:
+                del candidates[holder]
         self._drop_accounted_for(found)
         by_register: dict[tuple[str, Register], list[Definition]] = defaultdict(list)
         for definition in runs.real.samples:
@@ -153,10 +158,18 @@ class Matcher:
             if candidate.anchored
             for sample in samples[definition]
         }
+        assignments = {
+            (holder, candidate.holding.site)
+            for candidates in computed.values()
+            for holder, candidate in candidates.items()
+            if candidate.anchored
+        }
         for definition, candidates in computed.items():
+            is_anchored = any(candidate.anchored for candidate in candidates.values())
             own = [s for s in samples[definition] if s.faithful] or samples[definition]
             for holder in [h for h, candidate in candidates.items() if not candidate.anchored]:
-                if all((holder, sample.run, sample.value) in claimed for sample in own):
+                has_own = is_anchored and (holder, candidates[holder].holding.site) in assignments
+                if has_own or all((holder, sample.run, sample.value) in claimed for sample in own):
                     del candidates[holder]
 
     def _is_copy(self, definition: Definition) -> bool:
@@ -238,14 +251,12 @@ class Matcher:
 
 def is_telling(value: int) -> bool:
     """Whether two unrelated computations are unlikely to share this bit pattern."""
-    if value < 2**13:
-        return False
-    zeros = (value & -value).bit_length() - 1
-    ones = min(
-        (~value & (2**bits - 1)).bit_length() for bits in (16, 31, 32, 64) if value < 2**bits
-    )
+    length, zeros = value.bit_length(), (value & -value).bit_length() - 1
     # The exponent of a small whole number takes up to 11 of a double's bits.
-    return ones > 13 and value.bit_length() - zeros > (24 if zeros >= 32 else 13)
+    if length - zeros <= (24 if zeros >= 32 else 13):
+        return False
+    # Small negative numbers, masks and NaNs are nearly all ones.
+    return length not in (16, 31, 32, 64) or (1 << length) - value > 2**13
 
 
 def _is_constant(flow: Dataflow, write: Write) -> bool:

@@ -36,6 +36,9 @@ class Names:
                 self._evidence = gather_evidence(
                     kernel.name, kernel.ptx, module, twin.ptx(), self._flow
                 )
+        except (ArithmeticError, LookupError, RecursionError, TypeError, ValueError) as error:
+            # Another release of nvcc may write what the interpreter misreads. Guesses still serve.
+            self.notes = (f"names are guesses: the debug (-G) twin could not be run ({error!r})",)
         except RegwiseError as error:
             self.notes = (f"names are guesses, for want of a debug (-G) twin: {_reason(error)}",)
 

@@ -69,4 +69,8 @@ def operand_text(operand: Operand) -> str | None:
 
 
 def _shortened(text: str) -> str:
-    return text if len(text) <= LONGEST_TEXT else text[: LONGEST_TEXT - 1].rstrip() + "…"
+    """The partial sums of one formula differ only at the end."""
+    half = (LONGEST_TEXT - 3) // 2
+    return (
+        text if len(text) <= LONGEST_TEXT else f"{text[:half].rstrip()} … {text[-half:].lstrip()}"
+    )
