@@ -123,8 +123,8 @@ def test_spills_add_up_to_what_ptxas_reports_and_have_names(source, nvcc, tmp_pa
 
 
 def test_a_local_array_is_not_marked_as_spilled(source):
-    local = [code for code in machine(show(source, kernel="roomy")) if "STL" in code.text]
-    assert local, "sinf has a table in local memory"
+    local = [code for code in machine(show(source, variable="bins")) if "STL" in code.text]
+    assert local
     assert not any(code.spill for code in local)
 
 
@@ -136,6 +136,11 @@ def test_a_line_brings_what_it_inlines(source, line_of):
     assert {p.source[-1].file.rpartition("/")[2] for p in inlined} == {"blend.cuh"}
     assert call.live == max(code.live for code in machine(listing))
     assert {"FADD", "FFMA"} <= {code.text.split()[0] for code in machine(listing)}
+
+
+def test_neighbouring_calls_of_one_function_keep_their_own_code(source, line_of):
+    for line in (line_of("the second call") - 1, line_of("the second call")):
+        assert sum("STG" in code.text for code in machine(show(source, line=line))) == 1
 
 
 def test_a_line_of_a_header(source, line_of):

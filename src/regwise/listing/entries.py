@@ -2,6 +2,7 @@
 
 import os
 from collections.abc import Iterator, Sequence
+from functools import cache, partial
 from typing import NamedTuple
 
 from regwise.analysis.places import is_in_toolkit
@@ -40,25 +41,27 @@ def list_entries(study: Study) -> list[Entry]:
     hosts: dict[str, str] = {}
     chains: dict[int, Chain] = {}
     spills = find_spills(study)
+    chain_at = cache(partial(_chain, files=_files(study)))
     for step in study.program.steps() if study.kernel.cubin else ():
         code, instruction = step.body.function, step.instruction
-        # A routine of ptxas's own, or one linked in, has lines of other PTX. A spill is made from
-        # none, and only has the line of its neighbour.
-        has_ptx = code.name in names and (code.symbol, step.number) not in spills
-        ptx = at_line.get(instruction.ptx_line or 0) if has_ptx else None
+        # A routine of ptxas's own, or one linked in, has lines of other PTX.
+        ptx = at_line.get(instruction.ptx_line or 0) if code.name in names else None
         chain = tuple(position for position in instruction.positions[::-1] if position.line)
+        # The line table does not notice when one inlined call of a line is followed by another.
+        if ptx and (stated := chain_at(ptx.instruction.location))[-1:] == chain[-1:]:
+            chain = max(stated, chain, key=len)
+        if (code.symbol, step.number) in spills:
+            ptx = None  # it is made from no PTX, and only has the line of its neighbour
         entries.append(Entry(code.symbol, chain, ptx, step))
         if ptx:
             chains.setdefault(id(ptx.instruction), chain)
             if ptx.function not in hosts or ptx.function == code.name:
                 hosts[ptx.function] = code.symbol
-    files = _files(study)
     for function in functions:
         host, chain = hosts.get(function.name, function.name), ()
         for statement in reversed(function.instructions):
-            own = _chain(statement.location, files) if statement.location else ()
             # Without a line of its own, it counts as part of the next instruction.
-            chain = chains.get(id(statement)) or own or chain
+            chain = chains.get(id(statement)) or chain_at(statement.location) or chain
             if id(statement) not in chains:
                 entries.append(Entry(host, chain, Ptx(function.name, statement), None))
     return entries
@@ -99,7 +102,7 @@ def _files(study: Study) -> dict[int, str]:
     return {number: os.fsencode(path).decode(errors="replace") for number, path in paths.items()}
 
 
-def _chain(location: Location, files: dict[int, str]) -> Chain:
+def _chain(location: Location | None, files: dict[int, str]) -> Chain:
     sites = _outwards(location)
     return tuple(Position(files[s.file], s.line) for s in sites if s.line and s.file in files)[::-1]
 

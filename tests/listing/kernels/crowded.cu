@@ -34,3 +34,16 @@ extern "C" __global__ void roomy(float *data, float scale) {
     __syncthreads();
     data[threadIdx.x] = tile[255 - threadIdx.x] * sinf(mixed);  // the last line
 }
+
+extern "C" __global__ void histogram(const int *keys, int count, int *out) {
+    int bins[64] = {};
+    for (int k = 0; k < count; ++k) ++bins[keys[k]];
+    *out = bins[keys[count]];
+}
+
+__device__ __forceinline__ void put(float *to, float what) { *to = what; }
+
+extern "C" __global__ void twice(float *first, float *second, float what) {
+    put(first, what);
+    put(second, what);  // the second call
+}
