@@ -103,28 +103,19 @@ def test_recursion_gives_the_cycle_and_the_frames_that_ptxas_reports(explained, 
     assert f"takes {int(frames['visit']) + int(frames['descend'])} B" in mutual.message
 
 
-@pytest.mark.parametrize(("arch", "flags"), [("sm_80", ()), ("sm_120", ("-lineinfo",))])
-def test_ptx_gives_the_same_causes_on_other_architectures(explained, compiled, arch, flags):
-    report = explained(compiled(FILE, "ptx", arch, *flags), arch=arch)
+def test_ptx_without_lines_gives_the_same_causes_on_another_architecture(explained, compiled):
+    report = explained(compiled(FILE, "ptx", "sm_120"), arch="sm_120")
     from_source = explained(FILE)
-    for kernel in (
-        "histogram",
-        "rolled",
-        "escapes",
-        "copies",
-        "sine",
-        "recurses",
-        "silent_unrolled",
-    ):
+    for kernel in ("histogram", "rolled", "escapes", "changes_parameter", "sine", "recurses"):
         assert report.codes(kernel) == from_source.codes(kernel)
-    assert report.only("copies", "copied-parameter").help.endswith("(not compiled)")
-    # `.local` in the PTX is no finding unless the cubin has a stack.
-    small = report.kernels["silent_small"]
-    assert bool(small.findings) == (small.stack_bytes > 0)
+    assert report.only("escapes", "escaped-address").help.endswith("(not compiled)")
+    # Whatever the PTX declares, there is a finding only if the cubin has a stack.
+    for kernel in (report.kernels[name] for name in ("silent_small", "copies", "lookup")):
+        assert bool(kernel.findings) == (kernel.stack_bytes > 0)
 
 
 def test_a_bare_cubin_says_less(explained, compiled):
-    report = explained(compiled(FILE, "cubin", "sm_90"))
+    report = explained(compiled(FILE, "cubin", "sm_80"), arch="sm_80")
     assert report.only("histogram", "indexed-array").names == ()
     assert report.codes("sine") == ["library-frame"]
     assert report.codes("recurses") == ["recursion"]

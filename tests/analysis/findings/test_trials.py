@@ -28,6 +28,6 @@ def test_an_edit_to_a_header_leaves_the_files_alone_and_compiles_are_rationed(tm
 
 
 def test_a_debug_build_gets_no_advice_on_its_stack():
-    report = explain(KERNELS / "local_memory.cu", kernel="escapes", arch="sm_90", flags=["-G"])
+    report = explain(KERNELS / "settings.cuh", kernel="hidden", arch="sm_90", flags=["-G"])
     assert report.kernels[0].stack_bytes > 0
     assert report.kernels[0].findings == ()

@@ -7,6 +7,7 @@ from regwise.analysis.findings.sites import Site, Sites
 from regwise.analysis.findings.stack import StackObject, find_stack_objects
 from regwise.analysis.findings.trials import Built, Trials, Workshop
 from regwise.analysis.study import Study
+from regwise.model.names import SourceVariable
 from regwise.ptx.syntax import Function, Instruction
 from regwise.sass.program import Step
 from regwise.toolchain.ptxas import split_options
@@ -63,6 +64,12 @@ class Context:
         if not self.resources.stack_bytes and not transfers:
             return []
         return [o for function in self.functions for o in find_stack_objects(function, transfers)]
+
+    @cached_property
+    def depot_variables(self) -> list[SourceVariable]:
+        names = self.study.names if self.kernel.origin == "source" else None
+        owners = dict.fromkeys(held.function.name for held in self.stack_objects)
+        return [v for owner in owners for v in names.depot_variables(owner)] if names else []
 
     @cached_property
     def options(self) -> dict[str, str]:

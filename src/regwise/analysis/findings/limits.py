@@ -35,10 +35,13 @@ def limit_for(context: Context, step: Step) -> Limit:
 
 def bounds(context: Context, threads: int, blocks: int) -> str:
     if not writes_ptx(context):
-        return f"`__launch_bounds__({threads}, {blocks})`"
-    if context.resources.required_threads:
-        return f"`.minnctapersm {blocks}`"
-    return f"`.maxntid {threads}` and `.minnctapersm {blocks}`"
+        words = f"`__launch_bounds__({threads}, {blocks})`"
+    elif context.resources.required_threads:
+        words = f"`.minnctapersm {blocks}`"
+    else:
+        words = f"`.maxntid {threads}` and `.minnctapersm {blocks}`"
+    has_own_cap = context.entry and context.entry.directive("maxnreg")
+    return f"{words} in place of {cap_origin(context)}" if has_own_cap else words
 
 
 def cap_origin(context: Context) -> str:

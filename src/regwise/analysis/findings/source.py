@@ -68,7 +68,9 @@ class Span(NamedTuple):
         """For each `s.a[i][j]`: its `s`, and the whole of it."""
         for root in self.identifiers():
             end = last = root.end
-            while step := re.match(r"\s*(?:(\[)|(?:\.|->)\s*\w+)", self.source.code[end:][:80]):
+            while step := re.match(
+                r"\s*(?:(\[)|(?:\.|->)\s*\w+)", self.source.code[end : end + 80]
+            ):
                 end += step.end()
                 if step[1]:
                     end = last = self.source.closing(end - 1) + 1
@@ -135,6 +137,7 @@ class Source:
         # An edited copy must keep every other byte.
         self.text = Path(path).read_bytes().decode(errors="surrogateescape")
         self.code = _DIRECTIVE.sub(_blank, _NOT_CODE.sub(_blank, self.text))
+        self._declarations: dict[str, list[tuple[Declaration, int]]] = {}
         ends = (found.end() for found in re.finditer("\n", self.text))
         self.line_starts = [0, *ends, len(self.text) + 1]
 
@@ -181,11 +184,11 @@ class Source:
 
     def declaration(self, name: str, use: int) -> Declaration | None:
         """Of what `name` means at the offset `use`."""
-        mentions = Span(self, 0, use + len(name)).find_all(rf"(?<![\w.]){re.escape(name)}\b")
-        for mention in reversed(list(mentions)):
-            if (found := self.declared_at(mention)) and use <= self.scope_end(found):
-                return found
-        return None
+        if name not in self._declarations:
+            mentions = Span(self, 0, len(self.code)).find_all(rf"(?<![\w.]){re.escape(name)}\b")
+            found = filter(None, map(self.declared_at, mentions))
+            self._declarations[name] = [(each, self.scope_end(each)) for each in found][::-1]
+        return next((d for d, end in self._declarations[name] if d.name.start <= use <= end), None)
 
     def scope_end(self, declaration: Declaration) -> int:
         if declaration.is_parameter:
@@ -201,10 +204,12 @@ class Source:
 
     def declared_at(self, name: Span) -> Declaration | None:
         """None if this mention of the name is a use."""
+        if not _AFTER_A_DECLARED_NAME.match(self.code, name.end):
+            return None
         head = self.head_before(name.start)
-        opener = self.code[: head.start].rstrip()[-80:]
+        opener = self.code[max(head.start - 400, 0) : head.start].rstrip()
         is_parameter = opener.endswith("(") and not re.search(r"\bfor\s*\($", opener)
-        if opener.endswith("[") or not _AFTER_A_DECLARED_NAME.match(self.code, name.end):
+        if opener.endswith("["):
             return None
         flat = _flattened(head.code)
         if is_parameter:

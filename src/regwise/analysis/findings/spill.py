@@ -81,7 +81,7 @@ def _moves_spills(context: Context, built: Built) -> bool:
 def _conclude(context: Context, tried: list[_Tried], depth: int) -> Draft:
     spills, rows = context.report.spills, context.report.spilled or ()
     named = [row for row in rows if row.kind != "unnamed"]
-    labels = [row.label + ("" if row.certain else "?") for row in named]
+    labels = [_shortened(row.label) + ("" if row.certain else "?") for row in named]
     subjects = [listed(labels, most) for most in (3, 2, 1)]
     subject = next((s for s in subjects if len(s) <= _LONGEST_SUBJECT), subjects[-1]) or "values"
     stored = (spills.store_bytes or 0) + (spills.builtin_store_bytes or 0)
@@ -101,6 +101,10 @@ def _conclude(context: Context, tried: list[_Tried], depth: int) -> Draft:
         [_cause(context)],
         depth,
     )
+
+
+def _shortened(label: str) -> str:
+    return label if len(label) <= _LONGEST_SUBJECT else f"{label[: _LONGEST_SUBJECT - 4]}...`"
 
 
 def _cause(context: Context) -> str:

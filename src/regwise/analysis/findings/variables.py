@@ -11,14 +11,9 @@ from regwise.analysis.findings.stack import StackObject
 
 def variables_in(context: Context, held: StackObject) -> list[str]:
     """As the debug twin has them. Empty without one."""
-    names = context.study.names
-    if names is None or context.kernel.origin != "source":
-        return []
     place = held.function.name, held.root.start
-    variables = names.depot_variables(held.function.name)
-    return list(
-        dict.fromkeys(root_name(v.name) for v in variables if v.depot == place and v.certain)
-    )
+    certain = (v for v in context.depot_variables if v.depot == place and v.certain)
+    return list(dict.fromkeys(root_name(variable.name) for variable in certain))
 
 
 def root_name(name: str) -> str:

@@ -33,8 +33,8 @@ __device__ float blend(const float *weights, const float *values, int first) {
 }
 
 extern "C" __global__ void through_pointer(const float *in, float *out, int first) {
-  float samples[48] = {};
-  for (int k = 0; k < first; ++k) samples[k] = in[k * blockDim.x + threadIdx.x] + 1;
+  float samples[100] = {};
+  samples[3] = in[threadIdx.x];
   out[threadIdx.x] = blend(in, samples, first);
 }
 
@@ -116,9 +116,13 @@ extern "C" __global__ void changes_parameter(Settings settings, float *out, int 
   out[threadIdx.x] = settings.table[threadIdx.x];
 }
 
-__device__ __noinline__ float by_value(Settings s, int i) { return s.table[i & 255]; }
+struct Row {
+  double cells[20];
+};
 
-extern "C" __global__ void passes_by_value(const Settings *all, float *out) {
+__device__ __noinline__ float by_value(Row row, int i) { return row.cells[i]; }
+
+extern "C" __global__ void passes_by_value(const Row *all, float *out) {
   out[threadIdx.x] = by_value(all[blockIdx.x], threadIdx.x);
 }
 
