@@ -8,7 +8,7 @@ from regwise import explain
 from regwise.analysis import report_cache, survey
 
 KERNEL = """#include "size.h"
-__global__ void f(int *a) { int t[SIZE * SCALE] = {}; ++t[a[1]]; a[0] = t[a[2]]; }
+__global__ void f(int *a) { __shared__ int t[SIZE * SCALE]; t[a[1]] = 1; a[0] = t[a[2]]; }
 """
 
 
@@ -33,14 +33,14 @@ def test_a_repeat_is_recalled_until_a_header_or_a_flag_changes(tmp_path, surveys
         return explain(source, arch="sm_90", flags=flags)
 
     first = report()
-    assert (report(), first.kernels[0].stack_bytes, len(surveys)) == (first, 200, 1)
+    assert (report(), first.kernels[0].shared_bytes, len(surveys)) == (first, 200, 1)
     before = header.stat()
     header.write_text("#define SIZE 60\n")
     os.utime(header, ns=(before.st_atime_ns, before.st_mtime_ns))
-    assert report().kernels[0].stack_bytes == 240
-    assert report(scale=2).kernels[0].stack_bytes == 480
+    assert report().kernels[0].shared_bytes == 240
+    assert report(scale=2).kernels[0].shared_bytes == 480
     (tmp_path / "size.h").write_text("#define SIZE 70\n")
-    assert report().kernels[0].stack_bytes == 280
+    assert report().kernels[0].shared_bytes == 280
 
 
 @pytest.fixture

@@ -1,9 +1,13 @@
 import pytest
 
 from regwise.sass.listing import parse_listing
-from regwise.sass.liveness import registers_in_use
+from regwise.sass.liveness import find_lives
 from regwise.sass.program import Program
 from regwise.sass.registers import GENERAL, STACK_POINTER
+
+
+def registers_in_use(program):
+    return {symbol: lives.in_use for symbol, lives in find_lives(program).items()}
 
 
 def in_use(**functions):

@@ -37,12 +37,8 @@ class Lives(NamedTuple):
     """The call across which the callers keep most."""
 
 
-def registers_in_use(program: Program) -> dict[str, list[int]]:
-    """By function symbol, a set of registers for each instruction."""
-    return {symbol: lives.in_use for symbol, lives in find_lives(program).items()}
-
-
 def find_lives(program: Program) -> dict[str, Lives]:
+    """By function symbol."""
     solvers = {symbol: _Solver(body) for symbol, body in program.bodies.items()}
     _settle_clobbers(program, solvers)
     _settle_calls(program, solvers)

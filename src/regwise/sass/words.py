@@ -155,29 +155,6 @@ class Words:
     def cells_after(self, index: int) -> Cells:
         return self.cells_before(index) | self.written[index]
 
-    def stays(self) -> Iterator[tuple[Word, range]]:
-        """Each stretch of instructions over which a word waits in a cell to be read."""
-        for number, entering in self._entering.items():
-            block = self.body.flow.blocks[number]
-            wanted = {
-                cell
-                for after in self.body.flow.successors[number]
-                for cell in self._entering[after]
-            }
-            held = {cell: (word, block.start) for cell, word in entering.items()}
-            last_read: dict[int, int] = {}
-            for index in block:
-                last_read.update(dict.fromkeys(self.read[index], index))
-                for cell, word in self.written[index].items():
-                    if cell in held:
-                        old, start = held[cell]
-                        end = index if old in word.joined else last_read.get(cell, start)
-                        yield old, range(start, end + 1)
-                    held[cell], last_read[cell] = (word, index), index
-            for cell, (word, start) in held.items():
-                end = block[-1] if cell in wanted else last_read.get(cell, start)
-                yield word, range(start, end + 1)
-
     def summarise(self) -> Summary:
         changes = 0
         for index in self._returns:

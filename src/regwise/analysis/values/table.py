@@ -2,7 +2,7 @@
 
 from collections import Counter, deque
 from collections.abc import Iterator, Sequence
-from functools import cache, cached_property
+from functools import cache
 from typing import NamedTuple
 
 from regwise.analysis.local_memory import Access
@@ -124,18 +124,6 @@ class Values:
             seen.update(fresh)
             pending.extend((after, 0) for after in fresh)
         return None
-
-    def live_range(self, value: Value) -> set[int]:
-        """The instructions of its function at which it is in a register or a spill slot."""
-        return {index for indices in self._stays.get(value, ()) for index in indices}
-
-    @cached_property
-    def _stays(self) -> dict[Value, list[range]]:
-        stays: dict[Value, list[range]] = {}
-        for words in self._words.values():
-            for word, indices in words.stays():
-                stays.setdefault(self._of_word[word], []).append(indices)
-        return stays
 
     def _with_calls(self, step: Step) -> Iterator[Step]:
         """The step, then the calls that lead to it with most registers kept."""

@@ -56,6 +56,7 @@ _IN_ONE_STEP = {
 _REARRANGED = frozenset(
     ["add", "sub", "mul", "mad", "shl", "shr", "and", "or", "xor", "not", "neg", "cvta"]
 )
+_NARROW = frozenset({"U8", "S8", "U16", "S16"})
 _INTEGER_TYPE = re.compile(r"[sub]\d+(x\d)?")
 _READERS_ASKED = 24
 
@@ -212,34 +213,31 @@ class Ties:
         return next(read, lanes[word.lane % len(lanes)]), False
 
     def _of_load(self, word: Word, node: Node) -> Link:
-        size = 4 * len(self._words.made[word.index])
-        own = dict(node.loaded())
-        first, element = min(own, default=0), node.element_bytes
-        if not own or element < 4:
-            definition = next(iter(own.values()), None)
-            alone = len(own) == 1 and self._words.instructions[word.index].modifiers
-            narrow = alone and {"U8", "S8", "U16", "S16"}.intersection(alone)
-            certain = bool(
-                definition and narrow and self._is_read_as(word, definition, on_its_line=True)
-            )
-            return Link(node, definition and definition.register, "result", certain)
-        lanes = {offset + byte: d for offset, d in own.items() for byte in range(0, element, 4)}
-        starts = [first]
-        if len(lanes) * 4 != size or max(lanes) - first >= size:
+        own = _lanes_of(node)
+        if not own:
+            return self._of_narrow_load(word, node)
+        size, first = 4 * len(self._words.made[word.index]), min(own)
+        lanes, starts = own, [first]
+        if list(own) != list(range(first, first + size, 4)):
             # Merged with its neighbours, or cut down to the elements that are used.
-            for other in self._graph.neighbours(node):
-                if not other.has_code and other.element_bytes >= 4:
-                    for offset, definition in other.loaded():
-                        for byte in range(0, other.element_bytes, 4):
-                            lanes.setdefault(offset + byte, definition)
-            starts = self._windows(
-                word.index, lanes, range(first - size + 4, max(own) + element, 4)
-            )
+            merged = (other for other in self._graph.neighbours(node) if not other.has_code)
+            lanes = {at: d for other in merged for at, d in _lanes_of(other).items()} | own
+            starts = self._windows(word.index, lanes, range(first - size + 4, max(own) + 4, 4))
         found = lanes.get(starts[0] + 4 * word.lane)
         if found is None:
             return Link(node, own[first].register, "part", certain=False)
         certain = len(starts) == 1 and self._is_read_as(word, found, on_its_line=True)
         return Link(*found, "result", certain)
+
+    def _of_narrow_load(self, word: Word, node: Node) -> Link:
+        """One word may hold several elements of 8 or 16 bits."""
+        if not node.results:
+            return Link(node, None, "part", certain=False)
+        definition = Definition(node, node.results[0])
+        modifiers = self._words.instructions[word.index].modifiers
+        is_alone = len(node.results) == 1 and not _NARROW.isdisjoint(modifiers)
+        certain = is_alone and self._is_read_as(word, definition, on_its_line=True)
+        return Link(*definition, "result", certain)
 
     def _windows(self, index: int, lanes: dict[int, Definition], starts: range) -> list[int]:
         """The offsets at which the machine's load may start: those its readers best bear out."""
@@ -324,6 +322,12 @@ class Ties:
             if sizes:
                 break
         return sorted(sizes, key=sizes.__getitem__)
+
+
+def _lanes_of(load: Node) -> dict[int, Definition]:
+    """By the offset of each word that it loads. Empty for elements of less than a word."""
+    words = range(0, load.element_bytes - 3, 4)
+    return {offset + byte: result for offset, result in load.loaded() for byte in words}
 
 
 def _may_come_from(opcode: str, node: Node) -> bool:
