@@ -81,7 +81,7 @@ class CSource:
                     node if node.is_error else None
                 )
                 parameters[-1] = "".join(identifiers(_declared(declared).partition("[")[0])[-1:])
-        name = _text(declarator.child_by_field_name("declarator")) or "lambda"
+        name = _text(listed.prev_named_sibling).rpartition(" ")[2] or "lambda"
         return Signature(name, parameters)
 
     def _touching(self, row: int) -> Iterator[Node]:

@@ -3,7 +3,7 @@
 from bisect import bisect_left
 from collections import defaultdict
 from collections.abc import Iterator
-from functools import cached_property
+from functools import cache, cached_property
 from typing import NamedTuple
 
 from regwise.ptx.effects import accesses
@@ -22,8 +22,10 @@ from regwise.ptx.syntax import (
 from regwise.ptx.types import type_bits
 
 _SUMS = frozenset({"add", "sub", "mad", "or", "xor", "selp"})
-_INDEXING = _SUMS | {"mov", "cvt", "cvta", "mul", "shl"}
-_SEARCH_LIMIT = 64  # instructions, which keeps each question cheap in a large function
+_INDEXING = _SUMS | {"mov", "cvt", "cvta", "mul", "shl", "and"}
+# In instructions. They keep each question cheap in a large function.
+_SEARCH_LIMIT = 256
+_LONGEST_INDEXING = 12
 
 
 class Write(NamedTuple):
@@ -38,6 +40,7 @@ class Dataflow:
         self.function = function
         self.writes: dict[Register, list[Write]] = defaultdict(list)
         self.readers: dict[Register, list[Instruction]] = defaultdict(list)
+        self.pointer_chain = cache(self._pointer_chain)
         self._at: dict[tuple[str, int], Write] = {}
         for instruction in function.instructions:
             reads, writes, _ = accesses(instruction)
@@ -73,19 +76,9 @@ class Dataflow:
 
     def access_through(self, write: Write) -> Instruction | None:
         """The nearest load or store whose address this value goes into."""
-        queue = [write.register]
-        for count, register in enumerate(queue):
-            for reader in self.readers.get(register, ())[:_SEARCH_LIMIT]:
-                if any(a.base == register for a in addresses(reader)):
-                    return reader
-                result = reader.operands[0] if reader.operands else None
-                if _is_indexing(reader) and isinstance(result, Register) and result not in queue:
-                    queue.append(result)
-            if count == _SEARCH_LIMIT:
-                break
-        return None
+        return self._accesses.get(write.register)
 
-    def pointer_chain(self, write: Write) -> list[Write]:
+    def _pointer_chain(self, write: Write) -> list[Write]:
         """From an address back to the pointer it was made from; empty if it is only an index."""
         queue = [[write]]
         seen = {write.instruction.line}
@@ -99,7 +92,7 @@ class Dataflow:
                     return chain
                 fallback = fallback or chain
             for earlier in self._pointer_sources(instruction):
-                if earlier.instruction.line not in seen and len(seen) < _SEARCH_LIMIT * 16:
+                if earlier.instruction.line not in seen and len(seen) < _SEARCH_LIMIT:
                     seen.add(earlier.instruction.line)
                     queue.append([*chain, earlier])
         return fallback
@@ -122,6 +115,27 @@ class Dataflow:
         starts = sorted({0, *(offset.value for offset in last if isinstance(offset, Integer))})
         ends = [*starts[1:], (depot.dimensions[0] if depot.dimensions else 0) or 0]
         return {start: end - start for start, end in zip(starts, ends, strict=True)}
+
+    @cached_property
+    def _accesses(self) -> dict[Register, Instruction]:
+        """Spreads backwards from every address at once, so that the nearest comes first."""
+        found: dict[Register, Instruction] = {}
+        for instruction in self.function.instructions:
+            for address in addresses(instruction):
+                if isinstance(address.base, Register):
+                    found.setdefault(address.base, instruction)
+        latest = list(found)
+        for _ in range(_LONGEST_INDEXING):
+            writes = [
+                w for r in latest for w in self.writes.get(r, ()) if is_indexing(w.instruction)
+            ]
+            latest = []
+            for write in writes:
+                for operand in write.instruction.operands[1:]:
+                    if isinstance(operand, Register) and operand not in found:
+                        found[operand] = found[write.register]
+                        latest.append(operand)
+        return found
 
     def starts_object(self, write: Write) -> bool:
         operands = write.instruction.operands
@@ -162,5 +176,5 @@ def inline_chain(location: Location | None) -> list[Location]:
     return chain[::-1]
 
 
-def _is_indexing(instruction: Instruction) -> bool:
+def is_indexing(instruction: Instruction) -> bool:
     return instruction.opcode in _INDEXING and not any(m[0] == "f" for m in instruction.modifiers)

@@ -5,6 +5,14 @@ from regwise.naming.terms import CALL, MEMORY, Line, Term, function_name, identi
 from regwise.naming.wording import without_numbers
 from regwise.ptx.syntax import Instruction
 
+# The operators that an instruction may stand for, likeliest first.
+OPERATORS = {
+    "add": ("+", "-"), "sub": ("-",), "neg": ("-",), "mul": ("*", "/"), "fma": ("+", "-"),
+    "mad": ("+", "-"), "div": ("/",), "rcp": ("/",), "rem": ("%",), "shl": ("<<", "*"),
+    "shr": (">>", "/"), "and": ("&", "%"), "or": ("|", "+"), "xor": ("^",), "not": ("~",),
+    "selp": ("?",), "setp": ("<", ">", "<=", ">=", "==", "!="), "ld": (MEMORY,), "ldu": (MEMORY,),
+}  # fmt: skip
+
 
 def term_of(series: Series, position: int, line: Line) -> Term | None:
     """None unless the statement has as many such operations in its text as in the twin."""

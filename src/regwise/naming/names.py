@@ -56,14 +56,20 @@ class Names:
             return None
         start = starts[bisect_right(starts, offset) - 1]
         known = self._known(function).depot.get(start)
-        return known.at(offset - start) if known else self._guesses(function).depot_object(start)
+        return (
+            known.at(offset - start)
+            if known
+            else self._guesses(function).references.depot_object(start)
+        )
 
     def depot_variables(self, function: str) -> tuple[SourceVariable, ...]:
         """The objects in a function's `__local_depot` that have a name, by offset."""
         return tuple(self._depot_variables(function)) if function in self._functions else ()
 
     def parameter(self, function: str, index: int) -> str | None:
-        name = self._guesses(function).parameter(index) if function in self._functions else None
+        name = (
+            self._guesses(function).plain.parameter(index) if function in self._functions else None
+        )
         return name.text if name and name.kind == "variable" else None
 
     @cached_property
@@ -90,7 +96,11 @@ class Names:
     def _depot_variables(self, function: str) -> Iterator[SourceVariable]:
         for start, room in self._flow(function).depot_objects.items():
             known = self._known(function).depot.get(start)
-            if name := known.name if known else self._guesses(function).depot_object(start):
+            if (
+                name := known.name
+                if known
+                else self._guesses(function).references.depot_object(start)
+            ):
                 yield SourceVariable(
                     name=name.text,
                     function=name.function,
