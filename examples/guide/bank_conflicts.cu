@@ -35,7 +35,9 @@ __global__ void STARVED float_shared_spills(float *out, int steps) {
 }
 
 __global__ void double_no_spills(float *out, int steps) { churn<double, 20>(out, steps); }
-__global__ void STARVED double_local_spills(float *out, int steps) { churn<double, 20>(out, steps); }
+__global__ void STARVED double_local_spills(float *out, int steps) {
+    churn<double, 20>(out, steps);
+}
 __global__ void STARVED double_shared_spills(float *out, int steps) {
     asm volatile(".pragma \"enable_smem_spilling\";");
     churn<double, 20>(out, steps);

@@ -26,7 +26,8 @@ __global__ void scoped(const float4 *in, float *out) {
     float energy;
     {
         float4 position = in[threadIdx.x];
-        float distance = position.x * position.x + position.y * position.y + position.z * position.z;
+        float distance =
+            position.x * position.x + position.y * position.y + position.z * position.z;
         energy = position.w * rsqrtf(distance);
     }
     {

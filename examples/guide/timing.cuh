@@ -24,7 +24,8 @@ inline int introduce_gpu() {
 }
 
 // Runs a kernel that writes one float for each thread, prints its time, and returns what it wrote.
-inline std::vector<float> run(const char *name, void (*kernel)(float *, int), int blocks, int steps) {
+inline std::vector<float> run(const char *name, void (*kernel)(float *, int), int blocks,
+                              int steps) {
     std::vector<float> results(blocks * BLOCK), times(21);
     const size_t bytes = results.size() * sizeof(float);
     float *out;
