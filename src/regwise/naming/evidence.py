@@ -1,5 +1,6 @@
 """All that the debug twin shows of one kernel, as plain data that is kept on disk."""
 
+import threading
 from collections.abc import Callable
 from functools import cache
 from pathlib import Path
@@ -12,6 +13,9 @@ from regwise.naming.dataflow import Dataflow
 from regwise.naming.wording import make_name
 from regwise.ptx.syntax import Module
 from regwise.storage.cache import cache_key, cached, file_stamp
+
+# Kernels of one file share the reader of its DWARF, which keeps a position.
+_comparing = threading.Lock()
 
 
 class Aggregate(Struct, frozen=True):
@@ -63,7 +67,8 @@ def gather_evidence(
     def make() -> bytes:
         from regwise.naming.comparison import compare
 
-        return msgspec.msgpack.encode(compare(kernel, module, twin_ptx, flow))
+        with _comparing:
+            return msgspec.msgpack.encode(compare(kernel, module, twin_ptx, flow))
 
     key = cache_key(kernel, ptx, twin_ptx, _method_stamp())
     return msgspec.msgpack.decode(cached("names", key, make), type=Evidence)

@@ -22,6 +22,8 @@ GRACE_SECONDS = 20.0
 # Headers may choose other code under this macro, and the twin must compute what the build does.
 _DEBUG_FLAGS = ("-G", "-Xcompiler=-U__CUDACC_DEBUG__", "-w")
 _OPTIMISING = ("-dopt", "--dopt")
+_PASSING_ON = ("-Xptxas", "--ptxas-options", "-Xcicc", "-Xcompiler", "--compiler-options")
+_SUPERSEDED = (*_OPTIMISING, "-G", "--device-debug", "-lineinfo", "--generate-line-info")
 
 
 class Twin:
@@ -96,9 +98,11 @@ def start_twin(source: Path, flags: Sequence[str] = (), arch: str | None = None)
 
 
 def _unoptimised(flags: Sequence[str]) -> list[str]:
-    """With `-dopt`, `-G` describes no variables."""
+    """With `-dopt`, `-G` describes no variables; beside `-lineinfo` it warns, which may be fatal."""
     return [
         flag
         for before, flag in zip(("", *flags), flags, strict=False)
-        if before not in _OPTIMISING and flag.partition("=")[0] not in _OPTIMISING
+        if before in _PASSING_ON
+        or (before not in _OPTIMISING
+        and flag.partition("=")[0] not in _SUPERSEDED)
     ]
