@@ -7,7 +7,9 @@ import pytest
     ("kernel", "name"),
     [
         ("debug_print", "printf"),
+        ("traces", "printf"),
         ("flag", "refine"),
+        ("optional_passes", "passes > 0"),
         ("bit_of_a_member<double>", "(options.features & 4) && threadIdx.x < 100"),
         ("null_pointer", "extra == nullptr"),
     ],
@@ -42,6 +44,7 @@ def test_wide_indices_are_named_and_narrowing_them_is_compiled(explained):
     wide = report.kernels["chase<unsigned long>"].registers.allocated
     assert finding.remedies[0].compiled.registers < wide
     assert report.codes("chase<int>") == []
+    assert report.only("strided", "wide-index").names == ("cursor",)
     declared = {"centre", "north", "south", "east", "west", "above"}
     assert len(declared & set(report.only("stencil", "wide-index").names)) >= 4
 

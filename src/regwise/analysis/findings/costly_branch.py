@@ -13,6 +13,7 @@ from regwise.analysis.findings.draft import Draft, Pending, counted, quoted
 from regwise.analysis.findings.guards import Guards, Option, Region
 from regwise.analysis.findings.limits import block_in_words
 from regwise.analysis.findings.sites import Site
+from regwise.analysis.findings.source import Span
 from regwise.analysis.findings.stack import without_idle_frame
 from regwise.analysis.findings.trials import Trial
 from regwise.ptx.calls import CallGraph, call_target
@@ -102,11 +103,13 @@ def _options(
         if block is not None:
             live = (in_use[step.body.function.symbol][step.number] & GENERAL).bit_count()
             by_block[block] = max(by_block.get(block, 0), live)
-    tried = {region.branch for suspect in taken for region in suspect.regions}
+    reporting = {block for suspect in taken for each in suspect.regions for block in each.blocks}
     ranked = []
     for option, regions in guards.by_option().items():
         inside = {block for region in regions for block in region.blocks}
-        if results - inside and not all(region.branch in tried for region in regions):
+        only_reports = inside & reporting and results.isdisjoint(inside)
+        is_chosen = option.is_switch or _condition(context, regions)
+        if results - inside and is_chosen and not only_reports:
             rest = max((live for block, live in by_block.items() if block not in inside), default=0)
             if max(by_block.values(), default=0) - rest >= _LEAST_SAVING:
                 ranked.append((rest, _of_option(context, kernel, option, regions)))
@@ -114,15 +117,24 @@ def _options(
     return [suspect for _, suspect in ranked[:_OPTIONS_TRIED]]
 
 
+def _condition(context: Context, regions: list[Region]) -> Span | None:
+    """Of the `if` or the `switch` that the largest region stands under, if it is one."""
+    for statement in context.sites.statements(_branch_to(regions))[:1]:
+        keyword = statement.find(r"\b(?:if|switch|for|while)\s*\(")
+        if keyword and keyword.code.startswith(("if", "switch")):
+            return Span(keyword.source, keyword.end, keyword.source.closing(keyword.end - 1))
+    return None
+
+
+def _branch_to(regions: list[Region]) -> Instruction:
+    return max(regions, key=lambda region: len(region.blocks)).branch
+
+
 def _of_option(
     context: Context, kernel: Function, option: Option, regions: list[Region]
 ) -> _Suspect:
-    branch = max(regions, key=lambda region: len(region.blocks)).branch
-    statements = context.sites.statements(branch)
-    keyword = statements[0].find(r"\b(?:if|switch)\s*\(") if statements else None
-    label = "one side of this sets the count"
-    if keyword:
-        test = keyword._replace(start=keyword.end, end=keyword.source.closing(keyword.end - 1))
+    branch, label = _branch_to(regions), "one side of this sets the count"
+    if test := _condition(context, regions):
         site, names, subject = Site.of(test, label), [test.words], f"the branch on `{test.words}`"
     else:
         site, names = context.sites.of(branch, label), []

@@ -41,6 +41,8 @@ class Option(NamedTuple):
     address: Address
     test: tuple[object, ...]
     outcome: bool
+    is_switch: bool
+    """It is no count. The test of one may be only that of a loop, for having nothing to do."""
 
 
 class Guards:
@@ -134,22 +136,22 @@ class Guards:
             for each in inputs:
                 yield from self._required(each, value, depth - 1)
         elif opcode == "setp" and len(inputs) == 2 and isinstance(inputs[1], Integer | Float):
-            comparison = modifiers[0]
-            if found := self._setting(inputs[0], is_equality=comparison in ("eq", "ne", "neu")):
-                test = (*found[1], _OPPOSITES.get(comparison, comparison), inputs[1])
-                yield Option(found[0], test, value != (comparison in _OPPOSITES))
+            comparison = _OPPOSITES.get(modifiers[0], modifiers[0])
+            if found := self._setting(inputs[0]):
+                load, masks = found
+                address = load.operands[1]
+                assert isinstance(address, Address)
+                is_switch = self._is_only_tested(address) or (
+                    comparison == "eq" and self._may_be_null(load)
+                )
+                test = (*masks, comparison, inputs[1])
+                yield Option(address, test, value == (comparison == modifiers[0]), is_switch)
 
     def _is_false(self, predicate: Operand) -> bool:
         return [i.operands[1:] for i in self._writers.get(predicate, ())] == [(Integer(0),)]
 
-    def _setting(
-        self, register: Operand, *, is_equality: bool
-    ) -> tuple[Address, tuple[Operand, ...]] | None:
-        """The parameter or variable that it is read from, and the masks on the way.
-
-        A count that also bounds a loop is no option, though the loop is skipped when it is 0. A
-        pointer that may be null is one, and so is a coefficient that may be 0.
-        """
+    def _setting(self, register: Operand) -> tuple[Instruction, tuple[Operand, ...]] | None:
+        """The load of a parameter or a global variable that it comes from, and masks on the way."""
         masks: list[Operand] = []
         for _ in range(_LONGEST_CHAIN):
             writers = self._writers.get(register, ())
@@ -157,23 +159,22 @@ class Guards:
                 return None
             writer, (_, source, *constants) = writers[0], writers[0].operands
             if writer.opcode == "ld" and isinstance(source, Address):
-                if (
-                    not isinstance(source.base, Symbol)
-                    or source.base.scope
-                    or "shared" in writer.modifiers
-                ):
-                    return None
-                is_real = writer.modifiers[-1] in ("f32", "f64")
-                readers = (i for each in self._loaded[source] for i in self._readers[each])
-                is_pointer = any(reader.opcode == "cvta" for reader in readers)
-                if (is_equality and (is_real or is_pointer)) or self._is_only_tested(source):
-                    return source, tuple(masks)
-                return None
+                is_named = isinstance(source.base, Symbol) and not source.base.scope
+                return (
+                    (writer, tuple(masks))
+                    if is_named and "shared" not in writer.modifiers
+                    else None
+                )
             if writer.opcode not in _NARROWING or any(isinstance(c, Register) for c in constants):
                 return None
             masks += constants
             register = source
         return None
+
+    def _may_be_null(self, load: Instruction) -> bool:
+        """It is a pointer or a coefficient, which turns something off by being 0."""
+        readers = (i for each in self._loaded[load.operands[1]] for i in self._readers[each])
+        return load.modifiers[-1] in ("f32", "f64") or any(i.opcode == "cvta" for i in readers)
 
     def _is_only_tested(self, address: Address) -> bool:
         """LLVM may load a parameter again for each of its uses."""

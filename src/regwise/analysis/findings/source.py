@@ -147,6 +147,9 @@ class Source:
             return None
         first, stop = self.line_starts[line - 1], self.line_starts[line] - 1
         start = first + column - 1 if 0 < column <= stop - first else first
+        # What an inlined function returns is credited to its closing brace.
+        if self.code.startswith("}", start):
+            start = max(first, self.head_before(len(self.code[:start].rstrip()) - 1).start)
         text = self.code[start:stop]
         start, end = stop - len(text.lstrip()), start + len(text.rstrip())
         if start >= end:

@@ -4,7 +4,6 @@ import re
 from collections import defaultdict
 from collections.abc import Iterator
 from functools import partial
-from typing import NamedTuple
 
 from regwise.analysis.findings.context import Context
 from regwise.analysis.findings.draft import Draft, Pending, quoted
@@ -31,9 +30,8 @@ _LARGE_SHARE = 0.25
 _LEAST_SAVING = 2
 
 
-class _Index(NamedTuple):
-    value: Value
-    declarations: list[Declaration]
+_Index = list[Declaration]
+"""A live value, as the wide variables that it stands for. Without source, there are none."""
 
 
 def find(context: Context) -> Iterator[Pending]:
@@ -44,24 +42,41 @@ def find(context: Context) -> Iterator[Pending]:
         if sum(name.startswith("R") for name in holding.registers) == 2
         and not holding.value.is_constant
     ]
-    wide = {f.name: _wide_indices(f) for f in context.functions} if len(pairs) > 1 else {}
-    indices = [
-        _Index(value, _declarations(context, value))
-        for value in pairs
-        if (tie := value.tie)
-        and tie.role == "result"
-        and tie.register in wide.get(tie.function, ())
-    ]
-    if context.kernel.origin == "source":
-        # LLVM widens counters of its own accord, and the source can do nothing about those.
-        indices = [index for index in indices if index.declarations]
+    if len(pairs) < 2:
+        return
+    indices, addresses = _sort(context, pairs)
+    declared = {declaration for each in addresses for declaration in each}
+    # LLVM turns an index that a loop steps into an address, unless it is narrow and may wrap.
+    are_folded = len(indices) < _MANY and (
+        len(declared) >= _MANY or any(d.is_array for d in declared)
+    )
+    indices += addresses if are_folded else []
     if len(indices) >= _MANY or (len(indices) > 1 and _would_tell(context, len(indices))):
-        found = {declaration for index in indices for declaration in index.declarations}
+        found = {declaration for index in indices for declaration in index}
         declarations = sorted(found, key=lambda d: (d.name.source.path, d.name.start))
         types = filter(None, map(_type_of, declarations))
         edits = [Edit(t, "unsigned" if _UNSIGNED.search(t.code) else "int") for t in types]
         trial = context.workshop.with_source(edits)
         yield partial(_conclude, context, len(indices), declarations, trial)
+
+
+def _sort(context: Context, pairs: list[Value]) -> tuple[list[_Index], list[_Index]]:
+    """The indices among them, and the addresses that a wide variable went into."""
+    roles = {function.name: _roles(function) for function in context.functions}
+    has_source = context.kernel.origin == "source"
+    # The size of a typedef or of a template's type is known only to the debug twin.
+    variables = context.report.variables or ()
+    sized = {(root_name(v.name), v.line) for v in variables if v.size_bytes == 8}
+    indices: list[_Index] = []
+    addresses: list[_Index] = []
+    for value in pairs:
+        tie = value.tie
+        if tie and tie.role == "result" and tie.register in roles[tie.function]:
+            each, is_index = _declarations(context, value, sized), roles[tie.function][tie.register]
+            # LLVM widens counters of its own accord, and the source can do nothing about those.
+            if each or (is_index and not has_source):
+                (indices if is_index else addresses).append(each)
+    return indices, addresses
 
 
 def _would_tell(context: Context, saved: int) -> bool:
@@ -70,35 +85,35 @@ def _would_tell(context: Context, saved: int) -> bool:
     return bool(context.report.spilled) or bool(step and fit.registers - saved <= step.registers)
 
 
-def _wide_indices(function: Function) -> set[Operand]:
-    """Registers of 64 bits that are scaled on their way into an address, as no pointer is."""
+def _roles(function: Function) -> dict[Operand | None, bool]:
+    """What goes into addresses. True for an index: it is scaled on the way, as no pointer is."""
     writers: dict[Operand, list[Instruction]] = defaultdict(list)
     pending: list[tuple[Operand, bool]] = []
     for instruction in function.instructions:
         pending += [(o.base, False) for o in instruction.operands if isinstance(o, Address)]
         for result in accesses(instruction).writes:
             writers[result].append(instruction)
-    seen, indices = set(pending), set()
+    seen = set(pending)
+    roles: dict[Operand | None, bool] = {}
     for register, is_index in pending:
         for writer in writers.get(register, ()):
             inputs = [o for o in writer.operands[1:] if isinstance(o, Register) and "64" in o.type]
             scales = writer.opcode in _SCALING and "wide" not in writer.modifiers
-            if is_index or (scales and writer.opcode != "mad"):
-                indices.add(register)
+            is_scaled = is_index or (scales and writer.opcode != "mad")
+            roles[register] = is_scaled or roles.get(register, False)
             if writer.opcode in (_ARITHMETIC if is_index else _CARRYING_AN_ADDRESS | _SCALING):
                 addend = writer.operands[-1] if writer.opcode == "mad" else None
                 fresh = {(o, is_index or (scales and o != addend)) for o in inputs} - seen
                 seen |= fresh
                 pending += fresh
-    return indices
+    return roles
 
 
-def _declarations(context: Context, value: Value) -> list[Declaration]:
+def _declarations(
+    context: Context, value: Value, sized: set[tuple[str, int | None]]
+) -> list[Declaration]:
     """The wide variable that it is, or else those that its statement names."""
     assert value.tie is not None
-    variables = context.study.names.variables if context.study.names else ()
-    # The size of a typedef or of a template's type is known only to the debug twin.
-    sized = {(root_name(v.name), v.line) for v in variables if v.size_bytes == 8}
     found = [
         declaration
         for statement in context.sites.statements(value.tie.instruction)[:1]
@@ -124,7 +139,7 @@ def _conclude(
     if built and not tells and fit.registers - built.outcome.registers < _LEAST_SAVING:
         if count < _MANY or 2 * count < _LARGE_SHARE * fit.registers:
             return None
-        words += "; that saves instructions, but here ptxas took no fewer registers"
+        words += ", though here ptxas took as many registers for that"
     names = list(dict.fromkeys(declaration.name.code for declaration in declarations))
     if declarations:
         site = Site.of(_type_of(declarations[0]) or declarations[0].name, "two registers each")

@@ -22,6 +22,22 @@ extern "C" __global__ void flag(float *data, int steps, bool refine) {
   data[threadIdx.x] += 1;
 }
 
+__device__ bool verbose;
+
+extern "C" __global__ void traces(double *x, int n) {
+  double value = x[threadIdx.x];
+  for (int i = 0; i < n; ++i) {
+    value = value * value + 1;
+    if (verbose && threadIdx.x == 0) printf("%d: %f\n", i, log(value));
+  }
+  x[threadIdx.x] = value;
+}
+
+extern "C" __global__ void optional_passes(float *data, int passes) {
+  if (passes > 0) churn<70>(data, passes);
+  data[threadIdx.x] += 1;
+}
+
 struct Options {
   int steps, features;
 };

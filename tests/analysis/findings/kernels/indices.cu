@@ -25,6 +25,16 @@ extern "C" __global__ void stencil(const float *in, float *out, const int *offse
   }
 }
 
+extern "C" __global__ void strided(const float *in, float *out, long long n, int steps) {
+  long long cursor[10];
+  for (int k = 0; k < 10; ++k) cursor[k] = threadIdx.x * n * (k + 1) + k * k * n;
+  float sum = 0;
+#pragma unroll 1
+  for (int step = 0; step < steps; ++step)
+    for (int k = 0; k < 10; ++k) sum += in[cursor[k]], cursor[k] += n + k;
+  out[threadIdx.x] = sum;
+}
+
 extern "C" __global__ void silent_grid_stride(const float *in, float *out, size_t n) {
   size_t stride = size_t(gridDim.x) * blockDim.x;
   for (size_t i = size_t(blockIdx.x) * blockDim.x + threadIdx.x; i < n; i += stride) out[i] = in[i];
