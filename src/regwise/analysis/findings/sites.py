@@ -81,9 +81,15 @@ class Sites:
     def of_step(self, step: Step, label: str | None = None) -> Site:
         return self.of_place(self._places.of_step(step), label)
 
-    def of_place(self, place: Place, label: str | None = None) -> Site:
+    def statement_of(self, step: Step) -> Span | None:
+        return self.statement_at(self._places.of_step(step))
+
+    def statement_at(self, place: Place) -> Span | None:
         source = self.source(place.file) if place.file else None
-        if source and (span := source.statement(place.line or 0)):
+        return source.statement(place.line or 0) if source else None
+
+    def of_place(self, place: Place, label: str | None = None) -> Site:
+        if span := self.statement_at(place):
             return Site.of(span, label)
         if not place.text:
             return Site(place.file, place.line)

@@ -133,8 +133,7 @@ def _site(context: Context, rows: tuple[Spilled, ...]) -> Site:
     if row is None or place is None:
         return context.heading(None)
     label = "reloaded here" if row.reloaded else "computed here"
-    source = context.sites.source(place.file) if place.file else None
-    statement = source.statement(place.line or 0) if source else None
+    statement = context.sites.statement_at(place)
     if statement and row.kind == "variable" and (word := statement.word(root_name(row.names[0]))):
         return Site.of(word, label)
     return context.sites.of_place(place, label)

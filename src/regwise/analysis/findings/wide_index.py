@@ -4,6 +4,7 @@ import re
 from collections import defaultdict
 from collections.abc import Iterator
 from functools import partial
+from itertools import islice
 
 from regwise.analysis.findings.context import Context
 from regwise.analysis.findings.draft import Draft, Pending, quoted
@@ -112,11 +113,14 @@ def _roles(function: Function) -> dict[Operand | None, bool]:
 def _declarations(
     context: Context, value: Value, sized: set[tuple[str, int | None]]
 ) -> list[Declaration]:
-    """The wide variable that it is, or else those that its statement names."""
+    """The wide variable that it is, or else those named where it is made or used as an address."""
     assert value.tie is not None
+    accessing = (step for step in value.uses if step.instruction.opcode.startswith(("LD", "ST")))
+    statements = context.sites.statements(value.tie.instruction)[:1]
+    statements += filter(None, map(context.sites.statement_of, islice(accessing, 1)))
     found = [
         declaration
-        for statement in context.sites.statements(value.tie.instruction)[:1]
+        for statement in statements
         for word, declaration in locals_among(statement.identifiers())
         if not declaration.is_parameter
         and (declaration.head.find(_WIDE_TYPE) or (word.code, declaration.name.line) in sized)
