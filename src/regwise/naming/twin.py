@@ -98,11 +98,10 @@ def start_twin(source: Path, flags: Sequence[str] = (), arch: str | None = None)
 
 
 def _unoptimised(flags: Sequence[str]) -> list[str]:
-    """With `-dopt`, `-G` describes no variables; beside `-lineinfo` it warns, which may be fatal."""
+    """With `-dopt`, `-G` describes no variables; beside `-lineinfo` it gives a warning."""
     return [
         flag
         for before, flag in zip(("", *flags), flags, strict=False)
         if before in _PASSING_ON
-        or (before not in _OPTIMISING
-        and flag.partition("=")[0] not in _SUPERSEDED)
+        or (before not in _OPTIMISING and flag.partition("=")[0] not in _SUPERSEDED)
     ]
