@@ -56,9 +56,11 @@ class Guesses:
         if self._flow.starts_object(original):
             return self._on_stack(self._flow.pointer_chain(write))
         access = self._flow.access_through(write)
-        if access is None or not is_indexing(instruction):
+        if not is_indexing(instruction) or (access is None and write.instruction.opcode != "cvta"):
             return None
         chain = self._flow.pointer_chain(write)
+        if access is None:
+            return self._on_stack(chain)
         if not chain and self._is_more_than_an_index(write):
             return None
         if text := self.references.text(access, write):

@@ -14,7 +14,7 @@ from regwise.naming.line_terms import any_element, references
 from regwise.naming.places import Places
 from regwise.naming.plain_names import PlainNames
 from regwise.naming.terms import CALL, Term, identifiers
-from regwise.naming.wording import make_name, operand_text, without_numbers
+from regwise.naming.wording import as_operand, make_name, operand_text, without_numbers
 from regwise.ptx.syntax import Instruction, Location, Symbol
 from regwise.ptx.types import type_bits
 
@@ -111,7 +111,9 @@ class References:
             return None
         offset = addresses(access)[0].offset
         is_fixed = len(chain) <= 1 or self._plain.original(chain[0]) is chain[-1]
-        return f"[{bases[0]}+{offset}]" if is_fixed and not through else f"{bases[0]}[…]"
+        return (
+            f"[{bases[0]}+{offset}]" if is_fixed and not through else f"{as_operand(bases[0])}[…]"
+        )
 
     def _closest(self, terms: list[Term], chain: list[Write], access: Instruction) -> str:
         """Of references through one pointer, that whose index has the address's variables."""
