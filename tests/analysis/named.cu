@@ -39,3 +39,12 @@ extern "C" __global__ void promoted(float *data, const int *order) {
     for (int i = 0; i < 4; ++i) few[i] = data[threadIdx.x + 128 * i];
     data[threadIdx.x] = few[order[threadIdx.x]];
 }
+
+__device__ void put(volatile float *to, float value) { *to = value; }
+
+extern "C" __global__ void twice(float *data) {
+    float first = data[threadIdx.x];
+    float second = data[threadIdx.x + 32];
+    put(data, first);
+    put(data + 1, second);
+}

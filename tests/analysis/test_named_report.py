@@ -77,5 +77,13 @@ def test_the_table_of_variables_is_behind_an_option(kernels, regwise_cli):
     assert (
         f"next: regwise show {SOURCE} --variable state -k crowded -- -arch=sm_90 -lineinfo" in brief
     )
-    full = regwise_cli("explain", SOURCE, "--variables", "--", *BUILD).stdout.splitlines()
+    full = regwise_cli(
+        "explain", SOURCE, "-k", "homes", "--variables", "--", *BUILD
+    ).stdout.splitlines()
     assert [line.split()[3:] for line in full if " unused " in line] == [["optimised", "away"]]
+
+
+def test_each_of_two_inlined_calls_keeps_its_own_line(kernels):
+    found = variables(kernels["twice"])
+    assert found["first"].lines[1] == line_of("put(data, first)")
+    assert found["second"].lines[1] == line_of("put(data + 1, second)")

@@ -7,6 +7,7 @@ from functools import cached_property
 from msgspec.structs import replace
 
 from regwise.analysis import local_memory
+from regwise.analysis.call_sites import mend_call_sites
 from regwise.analysis.holders import holders_at_peak
 from regwise.analysis.places import Places
 from regwise.analysis.registers import count_in_machine_code, count_in_ptx, with_callees
@@ -62,6 +63,8 @@ class Study:
         functions = [f for routine in self.routines for f in listing if f.section == routine.name]
         if not any(function.symbol == self.kernel.name for function in functions):
             raise damaged(f"nvdisasm finds no code for {self.kernel.name}")
+        if self.module:
+            functions = mend_call_sites(functions, self.module, self.ptx_functions)
         return Program(self.kernel.name, functions)
 
     @cached_property
