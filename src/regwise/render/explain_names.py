@@ -21,10 +21,13 @@ from regwise.render.tables import columns
 
 AnyRow = TypeVar("AnyRow", bound=Row)
 
+Cell = str | Place | None
+
 _SPILLED_ROWS = 5
 _HOLDER_ROWS = 6
 _LINES_OF_NAMES = 2
 _NARROWEST_NAME = 22
+_ROOMY_NAME = 44
 _WIDEST_NAME = 60
 _REGISTERS_LISTED = 4
 _TYPES = {
@@ -55,8 +58,9 @@ def describe_peak(kernel: KernelReport, margin: int) -> str:
 def print_spilled(kernel: KernelReport, *, in_full: bool) -> None:
     shown, rests = _cut(kernel.spilled or (), None if in_full else _SPILLED_ROWS)
     _print_table(
+        kernel,
         (["loop depth", "stored", "loaded"], ["made", "needed"]),
-        [(_sizes([row]), row, _lines_of(kernel, row.made, row.reloaded)) for row in shown],
+        [(_sizes([row]), row, [row.made, row.reloaded]) for row in shown],
         [(_sizes(rest), rest) for rest in rests],
         INDENT,
     )
@@ -75,12 +79,13 @@ def print_holders(kernel: KernelReport, *, in_full: bool) -> None:
     stdout.print(Text.assemble("\n", (title, "cyan"), describe_peak(kernel, len(title))))
     shown, rests = _cut(holders, None if in_full else _HOLDER_ROWS)
     _print_table(
+        kernel,
         (["registers"], ["type", "made", "next read"]),
         [
             (
                 [str(row.registers)],
                 row,
-                [_TYPES.get(row.type or "", ""), *_lines_of(kernel, row.made, row.next_read)],
+                [_TYPES.get(row.type or "", ""), row.made, row.next_read],
             )
             for row in shown
         ],
@@ -184,29 +189,41 @@ def _sizes(rows: Sequence[Spilled]) -> list[str]:
     return [_lines((min(depths), max(depths))), *sizes]
 
 
-def _lines_of(kernel: KernelReport, *places: Place | None) -> list[str]:
-    """The file is named only where it is not that of the peak."""
-    home = kernel.registers.peak.file if kernel.registers.peak else None
+def _line(place: Place | None, *, with_file: bool) -> str:
+    if place is None or place.file is None:
+        return ""
+    return f"{Path(place.file).name}:{place.line}" if with_file else f"line {place.line}"
+
+
+def _describe_cells(kernel: KernelReport, rows: Sequence[Sequence[Cell]]) -> list[list[str]]:
+    """Files are named unless everything is in the file of the peak."""
+    cells = [kernel.registers.peak, *(cell for row in rows for cell in row)]
+    several = len({cell.file for cell in cells if isinstance(cell, Place) and cell.file}) > 1
     return [
-        ("line " if place.file == home else f"{Path(place.file).name}:") + str(place.line)
-        if place and place.file
-        else ""
-        for place in places
+        [cell if isinstance(cell, str) else _line(cell, with_file=several) for cell in row]
+        for row in rows
     ]
 
 
 def _print_table(
+    kernel: KernelReport,
     headings: tuple[Sequence[str], Sequence[str]],
-    rows: Sequence[tuple[list[str], Row, list[str]]],
+    rows: Sequence[tuple[list[str], Row, list[Cell]]],
     lots: Sequence[tuple[list[str], Sequence[Row]]],
     indent: int,
 ) -> None:
     """A row has figures, a name and further cells. A lot has figures, and names that run on."""
     figures = [row[0] for row in rows] + [lot[0] for lot in lots]
     left = columns(headings[0], figures, right_aligned=len(headings[0])).plain.split("\n")
-    right = columns(headings[1], [row[2] for row in rows], right_aligned=0).plain.split("\n")
     margin = indent + len(left[0]) + 2
-    room = max(page_width() - margin - max(map(len, right)) - 2, _NARROWEST_NAME)
+    further = _describe_cells(kernel, [row[2] for row in rows])
+    # The names matter most, so on a narrow page the columns before the last make way.
+    for first in range(len(headings[1])):
+        kept = (cells[first:] for cells in further)
+        right = columns(headings[1][first:], kept, right_aligned=0).plain.split("\n")
+        room = max(page_width() - margin - max(map(len, right)) - 2, _NARROWEST_NAME)
+        if room >= min(_ROOMY_NAME, max(len(_name(row[1], _WIDEST_NAME)) for row in rows)):
+            break
     names = ["", *(_name(row[1], min(room, _WIDEST_NAME)) for row in rows)]
     widest = max(map(len, names))
     texts = [f"{name:{widest}}  {cells}" for name, cells in zip(names, right, strict=True)]
