@@ -128,3 +128,16 @@ def test_every_spilled_byte_and_every_live_register_is_accounted_for(studies, na
         # A refill of the kernel's own finds a value that was stored.
         own = (value for value in values.all if value.function == each.kernel.name)
         assert not any(value.is_argument for value in own if value.spills)
+
+
+def test_a_register_that_a_library_routine_borrows_is_its_callers_value():
+    (kernel,) = study(HERE / "borrowed.cu", arch="sm_90")
+    borrowed = [
+        value
+        for value in kernel.values.all
+        if any(spill.access.kind == "builtin-spill" for spill in value.spills)
+    ]
+    assert not any(value.is_argument for value in borrowed)
+    names = {value.name.text for value in borrowed if not value.is_in_library}
+    assert names
+    assert names <= {f"state[{index}]" for index in range(8)}

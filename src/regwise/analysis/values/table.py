@@ -63,7 +63,8 @@ class Values:
             self._gather(symbol, words, Ties(words, graph, parameters).links if graph else {})
         for access in spills:
             carried = self._words_of(access.step).carried.get(access.step.number, [])
-            for value, count in Counter(self._of_word[word] for word in carried).items():
+            owners = (self._of_word[self._as_callers(word, access.step)] for word in carried)
+            for value, count in Counter(owners).items():
                 value.spills += (Spill(access, access.transfer.size * count // len(carried)),)
 
     def steps(self) -> Iterator[Step]:
@@ -132,6 +133,17 @@ class Values:
             block = self._program.bodies[call.caller].flow.blocks[call.block]
             step = self._steps[call.caller][block.start]
             yield step
+
+    def _as_callers(self, word: Word, step: Step) -> Word:
+        """What a callee was entered with is its caller's word, if every call agrees on which."""
+        symbol = step.body.function.symbol
+        if word.source is not Source.ENTRY:
+            return word
+        found = set()
+        for call in (call for call in self._program.calls if call.callee == symbol):
+            start = self._program.bodies[call.caller].flow.blocks[call.block].start
+            found.add(self._words[call.caller].cells_before(start).get(word.lane))
+        return (found.pop() if len(found) == 1 else None) or word
 
     def _words_of(self, step: Step) -> Words:
         return self._words[step.body.function.symbol]
