@@ -17,8 +17,6 @@ from regwise.render.explain_names import (
 from regwise.render.explain_page import (
     INDENT,
     LIBRARY_PREFIXES,
-    LONGEST_NAME,
-    abridge,
     describe_place,
     labelled,
     print_row,
@@ -26,6 +24,7 @@ from regwise.render.explain_page import (
     with_excerpt,
 )
 from regwise.render.findings import print_findings
+from regwise.render.lengths import LONGEST_NAME, abridge
 from regwise.render.occupancy import describe_occupancy, describe_steps
 from regwise.render.tables import columns
 

@@ -10,13 +10,8 @@ from rich.text import Text
 
 from regwise.model.report import KernelReport, Place, Row, Spilled, Variable
 from regwise.render.console import stdout
-from regwise.render.explain_page import (
-    INDENT,
-    describe_place,
-    page_width,
-    shorten,
-    with_excerpt,
-)
+from regwise.render.explain_page import INDENT, describe_place, page_width, with_excerpt
+from regwise.render.lengths import shorten
 from regwise.render.tables import columns
 
 AnyRow = TypeVar("AnyRow", bound=Row)

@@ -7,9 +7,9 @@ from rich.text import Text
 
 from regwise.model.report import KernelReport, Place
 from regwise.render.console import stdout
+from regwise.render.lengths import LONGEST_NAME, shorten
 
 INDENT = 12
-LONGEST_NAME = 72
 LIBRARY_PREFIXES = ("__cuda_", "__internal_")
 
 _PIPED_WIDTH = 120
@@ -50,13 +50,3 @@ def print_wrapped(label: str, words: str, *, indent: int) -> None:
 
 def labelled(label: str, words: str | Text) -> Text:
     return Text.assemble((label, "cyan"), words)
-
-
-def abridge(name: str, limit: int) -> str:
-    """Keeps both ends, since instances of a template differ late in their names."""
-    half = (limit - len("...")) // 2
-    return name if len(name) <= limit else f"{name[:half]}...{name[-half:]}"
-
-
-def shorten(text: str, limit: int) -> str:
-    return text if len(text) <= limit else f"{text[: limit - 3]}..."

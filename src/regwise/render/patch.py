@@ -4,6 +4,7 @@ import sys
 
 from regwise.model.verdict import Patch
 from regwise.render.console import stderr
+from regwise.render.lengths import abridge
 
 
 def print_patch(patch: Patch) -> None:
@@ -11,7 +12,7 @@ def print_patch(patch: Patch) -> None:
     sys.stdout.buffer.flush()
     for change in patch.kernels:
         state = f"{change.speedup:.2f}×" if change.patched else "not patched"
-        stderr.print(f"{change.demangled}: {state}: {change.reason}")
+        stderr.print(f"{abridge(change.demangled)}: {state}: {change.reason}")
     if patch.written:
         files = dict.fromkeys(change.file for change in patch.kernels if change.file)
         stderr.print(f"wrote {', '.join(files)}")

@@ -5,6 +5,7 @@ import shlex
 from regwise.model.recording import Dimensions
 from regwise.model.verdict import KernelProfile, Outcome, Profile
 from regwise.render.console import stderr
+from regwise.render.lengths import abridge
 from regwise.render.tables import columns
 from regwise.render.units import duration, size
 
@@ -32,10 +33,14 @@ def print_profile(profile: Profile) -> None:
     if hidden := len(profile.kernels) - len(shown):
         stderr.print(f"and {hidden} more, which --json lists")
     remarks = [
-        f"{kernel.demangled}: cannot be tuned: {kernel.reason}"
+        f"{abridge(kernel.demangled)}: cannot be tuned: {kernel.reason}"
         for kernel in shown
         if kernel.reason and kernel.share >= _SHARE_LISTED
-    ] + [f"{kernel.demangled}: {_outcome(kernel.outcome)}" for kernel in shown if kernel.outcome]
+    ] + [
+        f"{abridge(kernel.demangled)}: {_outcome(kernel.outcome)}"
+        for kernel in shown
+        if kernel.outcome
+    ]
     if remarks:
         stderr.print("", *remarks, sep="\n")
     if any(kernel.snapshots for kernel in shown) and not any(kernel.outcome for kernel in shown):
@@ -51,7 +56,7 @@ def _row(kernel: KernelProfile) -> tuple[str, ...]:
         str(kernel.registers or ""),
         _dimensions(blocks[0]) + (f" and {len(blocks) - 1} more" if len(blocks) > 1 else ""),
         str(kernel.snapshots or ""),
-        kernel.demangled,
+        abridge(kernel.demangled),
     )
 
 

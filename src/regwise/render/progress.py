@@ -6,6 +6,7 @@ from collections.abc import Callable, Iterator
 from rich.text import Text
 
 from regwise.render.console import stderr
+from regwise.render.lengths import abridge
 
 
 @contextlib.contextmanager
@@ -16,10 +17,10 @@ def showing_progress() -> Iterator[Callable[[str, str], None]]:
 
     def show(subject: str, step: str) -> None:
         if stderr.is_terminal:
-            status.update(Text(f"{subject}: {step}", no_wrap=True, overflow="ellipsis"))
+            status.update(Text(f"{abridge(subject)}: {step}", no_wrap=True, overflow="ellipsis"))
             status.start()
         elif subject not in subjects:
-            stderr.print(f"{subject}: {step}")
+            stderr.print(f"{abridge(subject)}: {step}")
             subjects.append(subject)
 
     try:

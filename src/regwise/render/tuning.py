@@ -7,6 +7,7 @@ from rich.text import Text
 from regwise.model.plan import Plan
 from regwise.model.verdict import Build, Speedup, Tuning, Verdict
 from regwise.render.console import stdout
+from regwise.render.lengths import abridge
 from regwise.render.units import duration
 
 
@@ -49,7 +50,7 @@ def _print_verdict(verdict: Verdict) -> None:
     if verdict.speedup:
         headline = Text(f"{verdict.speedup.value:.2f}× faster", "bold green")
     share = f"   {verdict.share:.0%} of the GPU time   "
-    stdout.print(Text.assemble("\n", (verdict.demangled, "bold"), share, headline))
+    stdout.print(Text.assemble("\n", (abridge(verdict.demangled), "bold"), share, headline))
     rows = []
     if verdict.before and verdict.after and verdict.plan and verdict.speedup:
         rows += [
