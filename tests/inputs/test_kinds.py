@@ -5,7 +5,7 @@ import pytest
 
 from regwise.binary.cubin import Cubin
 from regwise.inputs.assembly import build, build_kernels
-from regwise.inputs.kinds import SIZE_LIMIT_BYTES, load_kernels
+from regwise.inputs.kinds import SIZE_LIMIT_BYTES, make_request, read_kernels
 from regwise.inputs.request import Request
 from regwise.model.errors import RegwiseError
 from regwise.toolchain.nvcc import compile_to_ptx
@@ -13,6 +13,10 @@ from regwise.toolchain.ptxas import make_recipe
 from regwise.toolchain.tools import find_tool, run_tool
 
 KERNELS = Path(__file__).parents[1] / "kernels"
+
+
+def load_kernels(path, *, pattern=None, arch=None, flags=()):
+    return read_kernels(make_request(path, pattern, arch, flags))
 
 
 @pytest.fixture(scope="module")

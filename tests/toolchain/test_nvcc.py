@@ -9,7 +9,8 @@ import pytest
 from regwise.binary.cubin import Cubin
 from regwise.model.errors import RegwiseError
 from regwise.toolchain import nvcc
-from regwise.toolchain.nvcc import compile_to_ptx, flag_architectures
+from regwise.toolchain.nvcc import compile_to_ptx
+from regwise.toolchain.nvcc_flags import read_flags
 from regwise.toolchain.ptxas import assemble
 from regwise.toolchain.tools import find_tool
 
@@ -141,4 +142,5 @@ def test_a_file_name_never_reaches_nvccs_shell(tmp_path):
     ],
 )
 def test_flag_architectures(flags, expected):
-    assert flag_architectures(flags.split()) == expected
+    targets = read_flags(flags.split(), Path()).targets
+    assert list(dict.fromkeys(target.real for target in targets)) == expected

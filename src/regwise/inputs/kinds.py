@@ -29,13 +29,6 @@ _WHAT_IS_READ = "regwise reads CUDA source, PTX and cubins"
 _UNPACK = "take the cubins out of it with `cuobjdump -xelf all FILE`"
 
 
-def load_kernels(
-    path: Path, *, pattern: str | None = None, arch: str | None = None, flags: Sequence[str] = ()
-) -> list[Kernel]:
-    """The kernels of one file that match `pattern`, compiled as far as the file allows."""
-    return read_kernels(make_request(path, pattern, arch, flags))
-
-
 def make_request(
     path: Path, pattern: str | None, arch: str | None, flags: Sequence[str]
 ) -> Request:

@@ -93,7 +93,7 @@ class Twin:
 
 
 def start_twin(source: Path, flags: Sequence[str] = (), arch: str | None = None) -> Twin:
-    """Begin the compile and return at once. Give what `load_kernels` is given."""
+    """Begin the compile and return at once. Give what `make_request` is given."""
     return Twin(source, flags, arch)
 
 

@@ -86,11 +86,6 @@ def compilation_stamp(source: Path, flags: Sequence[str], arch: str | None) -> s
     return key + entry.state if entry else None
 
 
-def flag_architectures(flags: Sequence[str]) -> list[str]:
-    """The architectures that the flags name, as `sm_90`. `-arch=native` and `all` name none."""
-    return list(dict.fromkeys(target.real for target in read_flags(flags, Path()).targets))
-
-
 class _Nvcc(Struct, frozen=True):
     """nvcc with the user's source and flags, still without a target or a stage to stop at."""
 

@@ -20,8 +20,7 @@ def find(context: Context) -> Iterator[Draft | Pending]:
     if fit.block > fit.largest_block:
         trial = context.workshop.under(Plan(max_threads=fit.block, min_blocks=1))
         yield partial(_of_registers, context, trial)
-    limits = architecture(fit.arch)
-    room = limits.shared_bytes - limits.reserved_shared_bytes
+    room = architecture(fit.arch).max_block_shared_bytes
     if fit.shared_bytes > room:
         yield Draft(
             "error",
