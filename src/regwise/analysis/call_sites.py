@@ -9,7 +9,6 @@ from collections.abc import Sequence
 from functools import cache
 
 from regwise.naming.dataflow import inline_chain
-from regwise.naming.sources import file_paths
 from regwise.ptx import syntax as ptx
 from regwise.sass.syntax import Function, Instruction, Position
 
@@ -18,7 +17,7 @@ def mend_call_sites(
     code: Sequence[Function], module: ptx.Module, functions: Sequence[ptx.Function]
 ) -> list[Function]:
     """A routine of ptxas's own, or one linked in, has lines of other PTX, and is left alone."""
-    paths = file_paths(module).items()
+    paths = module.paths.items()
     files = {number: os.fsencode(path).decode(errors="replace") for number, path in paths}
     locations = {each.line: each.location for f in functions for each in f.instructions}
 

@@ -9,7 +9,7 @@ from typing import NamedTuple
 from regwise.build.variants import Builder
 from regwise.model.kernel import Recipe
 from regwise.ptx.parser import parse
-from regwise.ptx.syntax import Function, Location, Module
+from regwise.ptx.syntax import Function, Module
 from regwise.toolchain import patching
 from regwise.toolchain.nvcc import compile_to_ptx
 
@@ -45,13 +45,10 @@ class Unit(NamedTuple):
         return Builder(self.module, kernel.name, self.recipe)
 
     def definition(self, kernel: Function) -> Definition | None:
-        """A kernel's first line record is of its own heading."""
-        first = next((s for s in kernel.statements if isinstance(s, Location)), None)
-        if first is None:
+        heading = kernel.location
+        if heading is None:
             return None
-        escaped = self.module.files[first.file].encode()
-        path = Path(os.fsdecode(escaped.decode("unicode_escape").encode("latin-1")))
-        return Definition(path.resolve(), first.line)
+        return Definition(Path(self.module.paths[heading.file]).resolve(), heading.line)
 
 
 def find_sources(folder: Path, names: Collection[str]) -> list[Path]:

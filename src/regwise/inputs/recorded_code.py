@@ -5,7 +5,7 @@ import re
 import shlex
 from pathlib import Path
 
-from regwise.binary import fatbin
+from regwise.binary import elf, fatbin
 from regwise.binary.cubin import Cubin
 from regwise.model.kernel import Kernel
 from regwise.model.recording import Code
@@ -63,7 +63,7 @@ def recorded_kernel(folder: Path, name: str, code: Code, gpu_arch: str) -> Kerne
 @functools.lru_cache(maxsize=8)
 def _unpack(folder: Path, code: Code, gpu_arch: str) -> tuple[Cubin | None, str | None, list[str]]:
     image = read_image(folder, code.image)
-    if image.startswith(b"\x7fELF"):
+    if image.startswith(elf.MAGIC):
         cubin = Cubin(image)
         if code.linked_ptx:
             return cubin, read_image(folder, code.linked_ptx).decode(errors="replace"), []

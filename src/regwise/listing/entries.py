@@ -8,7 +8,6 @@ from typing import NamedTuple
 from regwise.analysis.places import is_in_toolkit
 from regwise.analysis.study import Study
 from regwise.model.listing import Spill
-from regwise.naming.sources import file_paths
 from regwise.ptx.syntax import Function, Instruction, Location
 from regwise.sass.program import Step
 from regwise.sass.syntax import Position
@@ -98,7 +97,7 @@ def users_part(chain: Chain) -> Chain:
 
 def _files(study: Study) -> dict[int, str]:
     """Spelled as in the machine code's listing."""
-    paths = file_paths(study.module) if study.module else {}
+    paths = study.module.paths if study.module else {}
     return {number: os.fsencode(path).decode(errors="replace") for number, path in paths.items()}
 
 

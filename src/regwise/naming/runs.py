@@ -8,7 +8,6 @@ from regwise.interpreter.inputs import Inputs, Ranges
 from regwise.model.errors import RegwiseError
 from regwise.naming.dataflow import Dataflow
 from regwise.naming.scopes import DebugFunction, DebugInfo
-from regwise.naming.sources import file_paths
 from regwise.naming.traces import Holding, RealTracer, Sample, TwinTracer
 from regwise.ptx.calls import CallGraph
 from regwise.ptx.syntax import Module
@@ -34,7 +33,7 @@ class Runs:
         flow: Callable[[str], Dataflow],
     ) -> None:
         self.flow = flow
-        self.paths = file_paths(real)
+        self.paths = real.paths
         self.info = info
         self.symbols = CallGraph(real).needed_by(kernel)
         self.functions = [f for f in real.functions if f.name in self.symbols]

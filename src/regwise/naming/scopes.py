@@ -8,7 +8,6 @@ from typing import NamedTuple
 
 from regwise.naming.dwarf import Attribute, Dwarf, Entry, Storage, Tag
 from regwise.naming.layouts import Layout, Layouts
-from regwise.naming.sources import file_paths
 from regwise.ptx.syntax import Function, Instruction, Label, Location, Module
 
 Site = tuple[str, int]
@@ -118,7 +117,7 @@ class DebugInfo:
     def __init__(self, module: Module) -> None:
         self._dwarf = Dwarf(module)
         self._layouts = Layouts(self._dwarf)
-        self._paths = file_paths(module)
+        self._paths = module.paths
         self._functions = {function.name: function for function in module.functions}
         self._subprograms = {
             entry.attributes[Attribute.LOW_PC]: entry

@@ -1,7 +1,6 @@
 """The source files that a module's line records name, read when first asked for."""
 
 import codecs
-import os
 import re
 from functools import cache, cached_property
 from pathlib import Path
@@ -24,7 +23,7 @@ class Sources:
     """By the number of a `.file`. A file that has been moved is looked for beside `main`."""
 
     def __init__(self, module: Module, main: Path | None) -> None:
-        self.paths = file_paths(module)
+        self.paths = module.paths
         self._main = main
         self.numbers = {path: number for number, path in self.paths.items()}
         self._source = cache(self._read)
@@ -77,16 +76,6 @@ def _content(path: Path) -> bytes | None:
         return path.read_bytes().removeprefix(codecs.BOM_UTF8) if is_readable else None
     except (OSError, ValueError):
         return None
-
-
-def file_paths(module: Module) -> dict[int, str]:
-    """With the escapes undone that compilers write for bytes outside ASCII."""
-    return {
-        number: os.fsdecode(
-            path.encode().decode("unicode_escape", "replace").encode("latin-1", "replace")
-        )
-        for number, path in module.files.items()
-    }
 
 
 @cache

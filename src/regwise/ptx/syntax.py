@@ -12,6 +12,7 @@ need not follow scopes at all.
 
 from __future__ import annotations
 
+import os
 import struct
 from collections.abc import Callable, Iterable, Iterator
 from enum import Enum
@@ -323,6 +324,11 @@ class Function(Node, frozen=True):
     def instructions(self) -> list[Instruction]:
         return [statement for statement in self.statements if isinstance(statement, Instruction)]
 
+    @property
+    def location(self) -> Location | None:
+        """Its first line record, which nvcc gives to its heading."""
+        return next((s for s in self.statements if isinstance(s, Location)), None)
+
     def directive(self, name: str) -> tuple[int, ...] | None:
         """The numbers after a header directive such as `maxntid`; None if it is absent."""
         for directive in reversed(self.directives):
@@ -396,6 +402,16 @@ class Module(Node, frozen=True):
     def files(self) -> dict[int, str]:
         """Source paths, by the number that a `Location` gives."""
         return {item.number: item.path for item in self.items if isinstance(item, SourceFile)}
+
+    @property
+    def paths(self) -> dict[int, str]:
+        """`files`, with the escapes undone that compilers write for bytes outside ASCII."""
+        return {
+            number: os.fsdecode(
+                path.encode().decode("unicode_escape", "replace").encode("latin-1", "replace")
+            )
+            for number, path in self.files.items()
+        }
 
     def function(self, name: str) -> Function:
         for function in self.functions:

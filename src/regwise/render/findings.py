@@ -9,10 +9,10 @@ from rich.text import Text
 
 from regwise.model.finding import Excerpt, Finding, Outcome
 from regwise.render.console import stdout
+from regwise.render.explain_page import page_width
+from regwise.render.units import counted
 
 _COLOURS = {"error": "red", "warning": "yellow", "note": "blue"}
-_PIPED_WIDTH = 120
-_NARROWEST = 60
 _CUT = "..."
 
 
@@ -42,7 +42,7 @@ def _lines(finding: Finding) -> Iterator[Text]:
 
 def _quoted(place: str, excerpt: Excerpt, colour: str) -> list[Text]:
     gutter = " |  "
-    text, start, end = _window(excerpt, max(_page_width() - cell_len(place + gutter), 40))
+    text, start, end = _window(excerpt, max(page_width() - cell_len(place + gutter), 40))
     lead = " " * cell_len(place) + gutter + " " * cell_len(text[:start])
     carets = "^" * max(cell_len(text[start:end]), 1)
     return [
@@ -80,7 +80,7 @@ def _describe(outcome: Outcome) -> str:
         parts.append(f"{outcome.stack_bytes:,} B of stack" if outcome.stack_bytes else "no stack")
     if outcome.shared_bytes:
         parts.append(f"{outcome.shared_bytes:,} B shared")
-    blocks = f"{outcome.blocks} block{'' if outcome.blocks == 1 else 's'}"
+    blocks = counted(outcome.blocks, "block")
     share = f"{outcome.warps / outcome.max_warps:.0%}"
     parts.append(f"{blocks} ({share})" if outcome.blocks else "cannot launch")
     return f"compiled, not timed: {', '.join(parts)}"
@@ -90,11 +90,7 @@ def _wrapped(label: Text, words: str, style: str = "") -> Text:
     """Output that is piped is left on one line, for grep."""
     if stdout.is_terminal:
         lines = textwrap.wrap(
-            words, _page_width() - len(label), break_long_words=False, break_on_hyphens=False
+            words, page_width() - len(label), break_long_words=False, break_on_hyphens=False
         )
         words = f"\n{'':{len(label)}}".join(lines)
     return Text.assemble(label, (words, style))
-
-
-def _page_width() -> int:
-    return max(stdout.width, _NARROWEST) if stdout.is_terminal else _PIPED_WIDTH

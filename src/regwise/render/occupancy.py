@@ -4,6 +4,7 @@ from rich.text import Text
 
 from regwise.model.occupancy import Limit, Occupancy, Step
 from regwise.render.console import stdout
+from regwise.render.units import counted
 
 _LIMITS: dict[Limit, str] = {
     "warps": "the warps a multiprocessor holds",
@@ -23,8 +24,8 @@ def describe_occupancy(occupancy: Occupancy) -> str:
             f"cannot launch: {occupancy.registers} registers allow "
             f"at most {occupancy.largest_block} threads a block"
         )
-    blocks = _count(occupancy.blocks, "block")
-    warps = _count(occupancy.warps // occupancy.blocks, "warp")
+    blocks = counted(occupancy.blocks, "block")
+    warps = counted(occupancy.warps // occupancy.blocks, "warp")
     share = f"{blocks} of {warps} ({occupancy.warps / occupancy.max_warps:.0%})"
     if occupancy.warps == occupancy.max_warps:
         return share
@@ -35,18 +36,18 @@ def describe_steps(occupancy: Occupancy) -> list[tuple[str, str]]:
     """The steps that exist, as `("step up", "80 registers would fit 3 blocks")`."""
     rows = []
     if up := occupancy.step_up:
-        rows.append(("step up", f"{_cuts(occupancy, up)} would fit {_count(up.blocks, 'block')}"))
+        rows.append(("step up", f"{_cuts(occupancy, up)} would fit {counted(up.blocks, 'block')}"))
     if (down := occupancy.step_down) and occupancy.register_ceiling:
         counts = f"{occupancy.register_ceiling + 1} to {down.registers} registers"
-        rows.append(("step down", f"{counts} would fit {_count(down.blocks, 'block')}"))
+        rows.append(("step down", f"{counts} would fit {counted(down.blocks, 'block')}"))
     return rows
 
 
 def print_occupancy(occupancy: Occupancy) -> None:
     needs = [
         occupancy.arch,
-        _count(occupancy.block, "thread"),
-        _count(occupancy.registers, "register"),
+        counted(occupancy.block, "thread"),
+        counted(occupancy.registers, "register"),
     ]
     if occupancy.shared_bytes:
         needs.append(f"{occupancy.shared_bytes:,} B of shared memory")
@@ -62,7 +63,3 @@ def _cuts(occupancy: Occupancy, step: Step) -> str:
     if step.shared_bytes < occupancy.shared_bytes:
         cuts.append(f"{step.shared_bytes:,} B of shared memory")
     return " and ".join(cuts)
-
-
-def _count(number: int, noun: str) -> str:
-    return f"{number} {noun}" if number == 1 else f"{number} {noun}s"

@@ -8,7 +8,7 @@ from regwise.model.plan import Plan
 from regwise.model.verdict import Build, Speedup, Tuning, Verdict
 from regwise.render.console import stdout
 from regwise.render.lengths import abridge
-from regwise.render.units import duration
+from regwise.render.units import counted, duration
 
 
 def print_tuning(tuning: Tuning) -> None:
@@ -76,7 +76,7 @@ def _build(build: Build) -> str:
     parts = (
         build.microseconds and duration(build.microseconds / 1e6),
         f"{build.registers} registers",
-        f"{build.blocks} resident block{'' if build.blocks == 1 else 's'}",
+        counted(build.blocks, "resident block"),
         build.stack_bytes and f"{build.stack_bytes:,} B of stack",
         build.shared_bytes and f"{build.shared_bytes:,} B shared",
     )

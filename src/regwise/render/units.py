@@ -1,4 +1,8 @@
-"""Times and sizes to three figures, in the unit that suits them."""
+"""Numbers with their units: counts, and times and sizes to three figures."""
+
+
+def counted(number: int, noun: str) -> str:
+    return f"{number} {noun}" if number == 1 else f"{number} {noun}s"
 
 
 def duration(seconds: float) -> str:

@@ -1,6 +1,5 @@
 """Where in the user's code to point, for an instruction or for a function."""
 
-import os
 import re
 from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
@@ -57,8 +56,8 @@ class Sites:
         self._has_source = kernel.origin == "source"
         self._places = places
         self._steps_by_line = steps_by_line
-        files = module.files if module else {}
-        self._paths = {n: _unescaped(p) for n, p in files.items() if not is_in_toolkit(p)}
+        files = module.paths if module else {}
+        self._paths = {n: p for n, p in files.items() if not is_in_toolkit(p)}
         self._sources: dict[str, Source | None] = {}
 
     def statements(self, instruction: Instruction) -> list[Span]:
@@ -102,13 +101,13 @@ class Sites:
             return Site()
         if heading := self.heading(function):
             return Site.of((word and heading.whole.find(word)) or heading.name, label)
-        if location := next(self._own(_first_location(function)), None):
+        if location := next(self._own(function.location), None):
             return Site(self._paths[location.file], location.line)
         return self.of_place(self._places.in_ptx("", function.line, 0), label)
 
     def heading(self, function: Function) -> Heading | None:
         """A function's first line record is of the line that has its name."""
-        location = next(self._own(_first_location(function)), None)
+        location = next(self._own(function.location), None)
         line = self._statement(location) if location else None
         name = line.find(rf"\b{re.escape(bare_name(function.name))}(?=\s*[(<])") if line else None
         if name is None:
@@ -159,13 +158,3 @@ def bare_name(symbol: str) -> str:
 def _asm_around(span: Span) -> Span | None:
     start = max(span.source.code.rfind(mark, 0, span.start) for mark in ";{}")
     return Span(span.source, start + 1, span.start).find(r"\b(?:asm|__asm__)\b")
-
-
-def _first_location(function: Function) -> Location | None:
-    return next((s for s in function.statements if isinstance(s, Location)), None)
-
-
-def _unescaped(path: str) -> str:
-    return os.fsdecode(
-        path.encode().decode("unicode_escape", "replace").encode("latin-1", "replace")
-    )
