@@ -6,6 +6,7 @@ import pytest
 
 from regwise import explain
 from regwise.analysis import report_cache, survey
+from regwise.toolchain.nvcc import compile_to_ptx
 
 KERNEL = """#include "size.h"
 __global__ void f(int *a) { __shared__ int t[SIZE * SCALE]; t[a[1]] = 1; a[0] = t[a[2]]; }
@@ -74,3 +75,14 @@ def test_a_repeat_imports_none_of_the_analyses(ptx):
     output = subprocess.check_output([sys.executable, "-c", script, ptx], text=True)
     assert "regwise.analysis.explain" in output.split()
     assert not {"numpy", "regwise.analysis.study", "regwise.naming"}.intersection(output.split())
+
+
+def test_an_edit_is_seen_in_a_source_whose_name_the_ptx_escapes(tmp_path, surveys):
+    source, ptx = tmp_path / "größe.cu", tmp_path / "k.ptx"
+    source.write_text("__global__ void f(int *a) { a[0] = a[1]; }\n")
+    ptx.write_text(compile_to_ptx(source, ["-lineinfo"], "sm_90").ptx)
+    assert "größe" not in ptx.read_text()
+    assert (explain(ptx) == explain(ptx), len(surveys)) == (True, 1)
+    source.write_text("__global__ void f(int *b) { b[0] = b[1]; }\n")
+    explain(ptx)
+    assert len(surveys) == 2

@@ -62,7 +62,7 @@ class Survey:
     def files_named(self) -> list[str]:
         """The sources that the PTX names, which a report may quote."""
         module, _ = self._subjects[0].read_ptx()
-        return list(module.files.values()) if module else []
+        return list(module.paths.values()) if module else []
 
     def _detail(self, batch: list[Subject]) -> list[KernelReport]:
         studies = [Study(subject, self._twin) for subject in batch]
