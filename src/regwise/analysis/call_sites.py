@@ -4,7 +4,6 @@ The cubin's line table starts no new row when only the call site changes, so in 
 credits the code of the second call to the first. The `.loc` of the PTX instruction is right.
 """
 
-import os
 import re
 from collections.abc import Sequence
 from functools import cache
@@ -12,6 +11,7 @@ from functools import cache
 from regwise.naming.dataflow import inline_chain
 from regwise.ptx import syntax as ptx
 from regwise.sass.syntax import Function, Instruction, Position
+from regwise.storage.text import printable
 
 
 def mend_call_sites(
@@ -19,7 +19,7 @@ def mend_call_sites(
 ) -> list[Function]:
     """A function that is linked in has lines of other PTX, which must not pass for this one's."""
     paths = module.paths.items()
-    files = {number: os.fsencode(path).decode(errors="replace") for number, path in paths}
+    files = {number: printable(path) for number, path in paths}
     locations = {each.line: each.location for f in functions for each in f.instructions}
 
     @cache

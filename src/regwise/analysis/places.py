@@ -4,11 +4,11 @@ import re
 from functools import cached_property
 from pathlib import Path
 
-from regwise.binary.files import printable
 from regwise.model.kernel import Kernel
 from regwise.model.report import Place
 from regwise.sass.program import Step
 from regwise.sass.syntax import Instruction, Position
+from regwise.storage.text import printable, read_text
 from regwise.toolchain.demangle import short_name
 
 _TOOLKIT_HEADER = re.compile(
@@ -46,7 +46,7 @@ class Places:
             return None
         if position.file not in self._files:
             path = Path(position.file)
-            text = path.read_text("utf-8-sig", errors="replace") if path.is_file() else ""
+            text = read_text(path) if path.is_file() else ""
             self._files[position.file] = text.split("\n")
         return _line(self._files[position.file], position.line)
 

@@ -20,6 +20,7 @@ from regwise.inputs.request import Request
 from regwise.model.report import KernelReport, Report
 from regwise.naming.names import start_twin
 from regwise.sass.disassembly import disassemble
+from regwise.storage.text import printable
 
 Item = TypeVar("Item", Subject, Study)
 
@@ -81,7 +82,7 @@ class Survey:
 
     def _holding(self, kernels: Sequence[KernelReport]) -> Report:
         return Report(
-            file=os.fsencode(self._request.path).decode(errors="replace"),
+            file=printable(self._request.path),
             ptxas_version=self._subjects[0].ptxas_version,
             framework=self._request.framework,
             kernels=tuple(kernels),

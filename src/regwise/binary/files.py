@@ -23,6 +23,7 @@ from regwise.binary.elf import damaged
 from regwise.binary.images import HEAD_BYTES, MAGICS, ZIP_MAGIC, Damage, Image, find_images
 from regwise.model.errors import RegwiseError
 from regwise.model.scan import Problem
+from regwise.storage.text import printable
 
 WHEEL_LIMIT_BYTES = 16 << 30
 """The most that the files of one wheel may expand to."""
@@ -111,12 +112,8 @@ def reading_threads() -> Iterator[Executor]:
         pool.shutdown(wait=False, cancel_futures=True)
 
 
-def printable(name: str) -> str:
-    return name.encode(errors="surrogateescape").decode(errors="replace")
-
-
 def _named(path: Path, entry: str | None = None) -> Binary:
-    return Binary(printable(str(path)), path.absolute(), entry)
+    return Binary(printable(path), path.absolute(), entry)
 
 
 def _in_folder(folder: Path) -> list[Path]:

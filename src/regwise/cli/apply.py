@@ -31,6 +31,7 @@ def apply(
     from regwise.delivery.apply import apply
     from regwise.render.json import print_json
     from regwise.render.patch import print_patch
+    from regwise.storage.text import printable
 
     sources = list(itertools.takewhile(lambda word: not word.startswith("-"), words or ()))
     flags = (words or [])[len(sources) :]
@@ -44,7 +45,6 @@ def apply(
     )
     if json:
         # JSON is UTF-8 throughout; the plain diff keeps any other bytes of the source.
-        text = patch.diff.encode(errors="surrogateescape").decode(errors="replace")
-        print_json(replace(patch, diff=text))
+        print_json(replace(patch, diff=printable(patch.diff)))
     else:
         print_patch(patch)

@@ -12,7 +12,7 @@ from msgspec.structs import replace
 
 from regwise.analysis.subject import Subject
 from regwise.binary.cubin import is_cubin
-from regwise.binary.files import Binary, Mapping, find_binaries, printable
+from regwise.binary.files import Binary, Mapping, find_binaries
 from regwise.binary.images import HEAD_BYTES, is_container
 from regwise.comparison.binaries import Binaries, ptxas_version_of
 from regwise.comparison.compiled import Compiled
@@ -27,6 +27,7 @@ from regwise.model.recording import MANIFEST
 from regwise.model.report import KernelReport
 from regwise.model.scan import Problem
 from regwise.scanning.scan import scan
+from regwise.storage.text import printable
 from regwise.toolchain.compile_commands import DatabaseChoice, find_commands
 from regwise.toolchain.nvcc import architectures_of
 
@@ -50,7 +51,7 @@ class Build:
     def __init__(self, target: object) -> None:
         self._target = target
         self._path = Path(target) if isinstance(target, str | os.PathLike) else None
-        self.name = printable(str(self._path)) if self._path else type(target).__name__
+        self.name = printable(self._path) if self._path else type(target).__name__
         self.members: list[Member] = []
         self.problems: list[Problem] = []
         self.notes: list[str] = []
@@ -97,7 +98,7 @@ class Build:
         with ThreadPoolExecutor(max_workers=len(os.sched_getaffinity(0))) as pool:
             results = pool.map(partial(Compiled, block=options.block), requests)
             for request, compiled in zip(requests, results, strict=True):
-                file = printable(str(request.path))
+                file = printable(request.path)
                 unit = _unit((self.name,), file, None)
                 for subject in compiled.subjects:
                     load = partial(_as_it_is, subject)

@@ -24,6 +24,7 @@ from regwise.ptx.parser import parse
 from regwise.ptx.printer import print_module
 from regwise.ptx.syntax import Module
 from regwise.rewrite.settings import has_settings
+from regwise.storage.text import read_text
 from regwise.toolchain.demangle import short_name
 from regwise.toolchain.ptxas import assemble, make_recipe, split_options
 from regwise.toolchain.tools import Tool, run_tool
@@ -73,7 +74,7 @@ def assemble_with_plans(
     if command.input is None or command.output is None or command.arch is None:
         return {}
     try:
-        module = parse(Path(command.input).read_text(errors="replace"), command.input)
+        module = parse(read_text(Path(command.input)), command.input)
         recipe = make_recipe(command.arch, command.options, ptxas)
         # A plan for another of the build's targets has its own ptxas step.
         relevant = [plan for plan in plans if plan.arch == recipe.arch or plan.arch not in targets]

@@ -13,13 +13,14 @@ from regwise.model.plan import Plan
 
 _TOKEN = re.compile(
     rb"""
-      (?P<skipped> //(?:\\\r?\n|[^\n])* | /\*.*?\*/ | ^[ \t]*\#(?:\\\r?\n|[^\n])* )
+      (?P<skipped> /\*.*?\*/ | (?: // | \# ) (?:\\\r?\n|[^\r\n])* )
     | R"(?P<fence>[^\s(]{0,16})\(.*?\)(?P=fence)"
     | "(?:\\.|[^"\\\n])*" | '(?:\\.|[^'\\\n])*'
     | \d[\w'.]* | \w+ | :: | \S
     """,
-    re.VERBOSE | re.DOTALL | re.MULTILINE,
+    re.VERBOSE | re.DOTALL,
 )
+_LINE_END = re.compile(rb"\r\n?|\n")
 _ATTRIBUTES = (b"__launch_bounds__", b"__maxnreg__")
 # ptxas refuses the pragma in debug builds and in relocatable code.
 _SHARED_SPILLING = (
@@ -49,13 +50,14 @@ def edits_for(
     `own_threads` is the kernel's present bound: if the plan keeps it, its spelling is kept too.
     """
     tokens = [_Token(m[0], *m.span()) for m in _TOKEN.finditer(source) if not m["skipped"]]
-    line_start = sum(len(text) + 1 for text in source.split(b"\n")[: line - 1])
+    lengths = [len(text) for text in source.splitlines(keepends=True)[:line]]
+    line_start, line_end = sum(lengths[: line - 1]), sum(lengths)
     for index, (token, following) in enumerate(itertools.pairwise(tokens)):
         if token.start < line_start:
             continue
         if token.text == name.encode() and following.text in (b"(", b"<"):
             return _edit_definition(source, tokens, index, plan, own_threads)
-        if token.text in b";{}" and source.find(b"\n", line_start, token.start) >= 0:
+        if token.text in b";{}" and token.start >= line_end:
             break
     return []
 
@@ -127,11 +129,12 @@ def _body_text(source: bytes, tokens: list[_Token], opening: int) -> bytes:
 
 
 def _pragma(source: bytes, brace: _Token, following: _Token) -> Edit:
-    """On lines of its own after the opening brace, in the file's own line ends and indentation."""
-    newline = b"\r\n" if b"\r\n" in source else b"\n"
-    before = source[source.rfind(b"\n", 0, following.start) + 1 : following.start]
+    """On lines of its own after the opening brace, with the line end and indent found there."""
+    line_end = _LINE_END.search(source, brace.end) or _LINE_END.search(source)
+    newline = line_end[0] if line_end else b"\n"
+    before = source[: following.start + 1].splitlines()[-1][:-1]
     indent = before if before.isspace() else b"  "
     lines = newline + newline.join(_SHARED_SPILLING) % indent
-    if rest := re.compile(rb"[ \t]*(//[^\r\n\\]*)?(?=\r?\n)").match(source, brace.end):
+    if rest := re.compile(rb"[ \t]*(//[^\r\n\\]*)?(?=[\r\n])").match(source, brace.end):
         return Edit(rest.end(), rest.end(), lines)
     return Edit(brace.end, brace.end, lines + newline)

@@ -21,6 +21,7 @@ from regwise.model.errors import RegwiseError
 from regwise.model.recording import FORMAT, MANIFEST, Manifest, Recording, Sample
 from regwise.storage.atomic import write_atomically
 from regwise.storage.cache import file_stamp
+from regwise.storage.text import printable
 
 _PARTS = ("processes", "code", "memory")
 _COUNTER = "used"
@@ -38,7 +39,7 @@ def run_recorded(
         )
     require_gpu()
     # Named as text, so that the manifest stays valid JSON whatever bytes the arguments hold.
-    words = tuple(os.fsencode(word).decode(errors="replace") for word in command)
+    words = tuple(map(printable, command))
     manifest = Manifest(format=FORMAT, id=secrets.token_hex(16), command=words, program_stamp=stamp)
     files = {f"{gpu.arch}.cubin": probes_cubin(gpu.arch) for gpu in local_gpus()}
     files["recorder.so"] = recorder_library()

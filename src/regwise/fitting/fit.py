@@ -27,6 +27,7 @@ from regwise.ptx.printer import print_module
 from regwise.ptx.syntax import Module
 from regwise.storage.atomic import write_atomically
 from regwise.storage.plans import read_plans, update_plans
+from regwise.storage.text import printable
 from regwise.toolchain.demangle import short_name
 from regwise.toolchain.ptxas import assemble
 
@@ -89,7 +90,7 @@ def fit(
         )
         for study in studies
     ]
-    file = os.fsencode(path_of(path, first)).decode(errors="replace")
+    file = printable(path_of(path, first))
     priorities = gather_priorities(studies, split_names(keep), split_names(park), file)
     fitters = []
     with build_workers(dask) as executor:
@@ -114,9 +115,9 @@ def fit(
         file=file,
         met=len(met) == len(kernels),
         kernels=kernels,
-        output=None if output is None else os.fsencode(output).decode(errors="replace"),
+        output=None if output is None else printable(output),
         ptxas=(f"-arch={builder.recipe.arch}", *builder.key.options),
-        plan_file=os.fsencode(plan).decode(errors="replace") if plan and winners else None,
+        plan_file=printable(plan) if plan and winners else None,
         notes=(*notes, *notes_on(executor)),
         route=("triton" if first.language == "triton" else "nvcc") if winners else None,
     )

@@ -25,6 +25,7 @@ from regwise.ptx.fingerprint import fingerprint, stable_name
 from regwise.ptx.parser import parse
 from regwise.ptx.printer import print_module
 from regwise.ptx.syntax import Module
+from regwise.storage.text import decode
 from regwise.toolchain.demangle import bare_name
 from regwise.toolchain.nvcc import compile_to_ptx
 
@@ -176,7 +177,7 @@ def _marks_in(path: Path) -> Iterator[Mark]:
         return
     if b"regwise:" not in content:
         return
-    lines = [_STRING.sub('""', line) for line in content.decode("utf-8-sig", "replace").split("\n")]
+    lines = [_STRING.sub('""', line) for line in decode(content).split("\n")]
     code = [_COMMENT.sub("", line).strip() for line in lines]
     for index, line in enumerate(lines):
         if match := _MARK.search(line):

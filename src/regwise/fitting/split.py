@@ -24,6 +24,7 @@ from regwise.model.plan import Plan
 from regwise.model.split import Half, Split
 from regwise.search.split import Blocks, best_pair, helps
 from regwise.storage.atomic import write_atomically
+from regwise.storage.text import printable
 from regwise.toolchain.ptxas import assemble
 
 _ACTIONS = ("passed", "reloaded", "recomputed")
@@ -74,7 +75,7 @@ def split(
         dynamic_shared_bytes=dynamic_shared_bytes,
     )
     result = Split(
-        file=_as_text(path),
+        file=printable(path),
         name=before.name,
         demangled=before.demangled,
         arch=before.arch,
@@ -94,7 +95,7 @@ def split(
     if outputs:
         write_atomically(outputs[0], pair.ptx.encode("ascii", errors="replace"))
         write_atomically(outputs[1], _host_code(study, builder, pair).encode())
-        result = replace(result, output=_as_text(outputs[0]), host=_as_text(outputs[1]))
+        result = replace(result, output=printable(outputs[0]), host=printable(outputs[1]))
     notes = [*_variables(builder)]
     if cap:
         whole = builder.build(Plan(max_registers=cap)).resources.stack_bytes
@@ -173,7 +174,3 @@ def _protect_header(outputs: Sequence[Path]) -> None:
             raise RegwiseError(
                 f"the host code would overwrite {header}", help="choose another name with -o"
             )
-
-
-def _as_text(path: str | os.PathLike[str]) -> str:
-    return os.fsencode(path).decode(errors="replace")

@@ -11,6 +11,7 @@ from msgspec.structs import replace
 
 from regwise.hardware.gpus import default_arch
 from regwise.inputs.request import Request
+from regwise.storage.text import printable
 from regwise.toolchain.compile_commands import Command, DatabaseChoice, find_commands
 from regwise.toolchain.nvcc_command import overridden
 from regwise.toolchain.nvcc_flags import read_flags, read_options
@@ -121,4 +122,4 @@ def _on_the_compiler(command: Command) -> Iterator[str]:
 
 def _shown(path: Path) -> str:
     shortest = min(os.path.relpath(path), str(path), key=len)
-    return os.fsencode(shortest).decode(errors="replace")
+    return printable(shortest)

@@ -19,6 +19,7 @@ from regwise.inputs.request import Request
 from regwise.inputs.selection import select
 from regwise.model.errors import RegwiseError
 from regwise.model.kernel import Kernel
+from regwise.storage.text import read_text
 
 _ADDED_BY_CUPY = ("-ftz=true", "--device-as-default-execution-space")
 _FOR_PTXAS = ("-maxrregcount=", "--maxrregcount=", "-fmad=", "--fmad=")
@@ -83,7 +84,7 @@ class Raw:
     def compile(self, *extra: str, only_ptx: bool = False) -> Compiled:
         arch = self._arch.replace("sm_", "compute_") if only_ptx else self._arch
         options = [*self._options(), *_ADDED_BY_CUPY, f"-arch={arch}", *extra]
-        program = nvrtc.createProgram(self._source.read_text(), str(self._source), (), ())
+        program = nvrtc.createProgram(read_text(self._source), str(self._source), (), ())
         try:
             for expression in self._expressions:
                 nvrtc.addNameExpression(program, expression)

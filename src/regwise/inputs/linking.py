@@ -5,7 +5,6 @@ beside the files that the user names, only those are compiled that define what t
 call through a pointer may reach any file of the link, and takes all those of the same target.
 """
 
-import os
 import re
 from collections.abc import Iterator, Sequence
 from pathlib import Path
@@ -19,6 +18,7 @@ from regwise.model.errors import RegwiseError
 from regwise.model.kernel import Kernel
 from regwise.ptx.parser import parse
 from regwise.ptx.syntax import Function, Variable
+from regwise.storage.text import printable
 from regwise.toolchain.compile_commands import Command
 from regwise.toolchain.demangle import bare_name, short_name
 from regwise.toolchain.nvcc import compile_to_ptx
@@ -96,7 +96,7 @@ class _Linker:
 
     def summary(self) -> str:
         files = [unit.dependencies[0] for unit in self.units]
-        names = [os.fsencode(f.name).decode(errors="replace") for f in (*files, *self._given)]
+        names = [printable(f.name) for f in (*files, *self._given)]
         libraries = (o for o in self._libraries if not o.name.startswith(("-L", "--library-path")))
         names = list(dict.fromkeys([*names, *(" ".join(option.words) for option in libraries)]))
         more = f" and {len(names) - _NAMED} more" if names[_NAMED:] else ""

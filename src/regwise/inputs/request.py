@@ -1,11 +1,11 @@
 """What every kind of input is asked for."""
 
-import io
 from pathlib import Path
 
 from msgspec import Struct
 
 from regwise.model.kernel import Kernel
+from regwise.storage.text import decode
 from regwise.toolchain.compile_commands import Command
 
 
@@ -34,4 +34,4 @@ class Request(Struct, frozen=True, kw_only=True):
 
     @property
     def text(self) -> str:
-        return io.TextIOWrapper(io.BytesIO(self.content), "utf-8-sig", errors="replace").read()
+        return decode(self.content)

@@ -13,6 +13,7 @@ from regwise.inputs.request import Request
 from regwise.inputs.selection import select
 from regwise.model.errors import RegwiseError
 from regwise.model.kernel import Kernel
+from regwise.storage.text import read_text
 
 _FIRST_FILE = re.compile(r'(?m)^\s*\.file\s+1\s+"([^"]+)"')
 _HEADING = re.compile(r"(?m)^\s*tt\.func public @.*$")
@@ -91,7 +92,7 @@ def _entries(folder: Path) -> Iterator[tuple[Path, Metadata]]:
 def _read_entry(cubin: Path, metadata: Metadata, arch: str | None, *, is_alone: bool) -> Kernel:
     def text(suffix: str) -> str:
         path = cubin.with_suffix(suffix)
-        return path.read_text(errors="replace") if path.is_file() else ""
+        return read_text(path) if path.is_file() else ""
 
     try:
         built = Compiled(cubin.read_bytes(), text(".ptx") or None)

@@ -13,6 +13,7 @@ from regwise.inputs.objects import not_a_kernel
 from regwise.inputs.request import Request
 from regwise.inputs.selection import select
 from regwise.model.kernel import Kernel
+from regwise.storage.text import read_text
 
 
 def read_object(target: Any, request: Request) -> list[Kernel]:
@@ -46,4 +47,4 @@ def _compile(module: Any, arch: int) -> Compiled:
         for use_ptx in (False, True):
             warp.compile_aot_module(module, arch=arch, module_dir=folder, use_ptx=use_ptx)
         cubin, ptx = (next(folder.glob(pattern)) for pattern in ("*.cubin", "*.ptx"))
-        return Compiled(cubin.read_bytes(), ptx.read_text(errors="replace").rstrip("\0"))
+        return Compiled(cubin.read_bytes(), read_text(ptx).rstrip("\0"))

@@ -1,6 +1,5 @@
 """One kernel's source, PTX and machine code as rows that point at each other."""
 
-import os
 import re
 from collections.abc import Iterable, Iterator, Sequence
 from pathlib import Path
@@ -9,7 +8,6 @@ from typing import TypeVar
 from regwise.analysis.grouping import Group
 from regwise.analysis.study import Study
 from regwise.analysis.values.lifetimes import parked_slots
-from regwise.binary.files import printable
 from regwise.hardware.occupancy import register_steps
 from regwise.listing.contents import Contents
 from regwise.listing.entries import Chain, Entry, find_spills, list_entries, users_part
@@ -23,6 +21,7 @@ from regwise.model.occupancy import Step as OccupancyStep
 from regwise.model.report import KernelReport
 from regwise.sass.program import Step
 from regwise.sass.syntax import Position
+from regwise.storage.text import printable
 from regwise.toolchain.demangle import short_name
 
 _CONTEXT_LINES = 4
@@ -212,7 +211,7 @@ def _numbered(items: Iterable[Item]) -> dict[Item, int]:
 
 
 def _as_text(with_path: str) -> str:
-    return os.fsencode(with_path).decode(errors="replace")
+    return printable(with_path)
 
 
 def _root(group: Group) -> str:

@@ -1,6 +1,5 @@
 """Each machine instruction with its PTX and its source line, and the PTX that left no code."""
 
-import os
 from collections.abc import Iterator, Sequence
 from functools import cache, partial
 from typing import NamedTuple
@@ -11,6 +10,7 @@ from regwise.model.listing import Spill
 from regwise.ptx.syntax import Function, Instruction, Location
 from regwise.sass.program import Step
 from regwise.sass.syntax import Position
+from regwise.storage.text import printable
 
 Chain = tuple[Position, ...]
 """The calls that some code was inlined through, outermost first, and then its own line."""
@@ -98,7 +98,7 @@ def users_part(chain: Chain) -> Chain:
 def _files(study: Study) -> dict[int, str]:
     """Spelled as in the machine code's listing."""
     paths = study.module.paths if study.module else {}
-    return {number: os.fsencode(path).decode(errors="replace") for number, path in paths.items()}
+    return {number: printable(path) for number, path in paths.items()}
 
 
 def _chain(location: Location | None, files: dict[int, str]) -> Chain:

@@ -20,6 +20,7 @@ from regwise.listing.sources import Sources
 from regwise.model.errors import RegwiseError
 from regwise.model.listing import FunctionListing, KernelListing, Listing
 from regwise.sass.syntax import Position
+from regwise.storage.text import printable
 from regwise.toolchain.demangle import short_name
 
 _FEW_KERNELS = 3
@@ -80,7 +81,7 @@ def show(
         chosen = [_Chosen(s, variables.choose_entries(s, own, variable)) for s, own in chosen]
     sources = Sources(None if studies[0].kernel.has_source else given)
     return Listing(
-        file=os.fsencode(given).decode(errors="replace"),
+        file=printable(given),
         variable=variable,
         kernels=tuple(
             _list_kernel(study, [] if ptx else entries, variable, sources)

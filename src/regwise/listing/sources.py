@@ -5,6 +5,7 @@ from pathlib import Path
 from regwise.inputs.kinds import SIZE_LIMIT_BYTES
 from regwise.model.listing import SourceLine
 from regwise.sass.syntax import Position
+from regwise.storage.text import read_text
 
 
 class Sources:
@@ -37,6 +38,6 @@ class Sources:
                 return "it is no source file"
             if self._compiled and status.st_mtime > self._compiled.stat().st_mtime:
                 return f"it is newer than {self._compiled.name}, so its lines may have moved"
-            return path.read_text("utf-8-sig", errors="replace").split("\n")
+            return read_text(path).split("\n")
         except OSError as error:
             return (error.strerror or "it cannot be read").lower()

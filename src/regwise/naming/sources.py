@@ -1,6 +1,5 @@
 """The source files that a module's line records name, read when first asked for."""
 
-import codecs
 import re
 from collections.abc import Mapping, Sequence
 from functools import cache, cached_property
@@ -8,6 +7,7 @@ from pathlib import Path
 
 from regwise.naming.terms import Line, Signature, Source
 from regwise.ptx.syntax import Module
+from regwise.storage.text import decode, read_text
 
 SIZE_LIMIT_BYTES = 16 * 2**20
 
@@ -71,7 +71,7 @@ class Sources:
         files = list(dict.fromkeys([*files, *filter(None, [self._main])]))
         found: dict[str, str] = {}
         for file in files:
-            text = (read_source(file) or b"").decode(errors="replace")
+            text = decode(read_source(file) or b"")
             found.update(_ACCESSOR.findall(text))
             included = {file.parent / name for name in _INCLUDE.findall(text)}.difference(files)
             files += sorted(included)[: max(0, _MOST_HEADERS - len(files))]
@@ -79,9 +79,11 @@ class Sources:
 
 
 def read_source(path: Path) -> bytes | None:
+    """As bytes again, since clang and the parsers count columns in them."""
     try:
-        is_readable = path.is_file() and path.stat().st_size <= SIZE_LIMIT_BYTES
-        return path.read_bytes().removeprefix(codecs.BOM_UTF8) if is_readable else None
+        if not path.is_file() or path.stat().st_size > SIZE_LIMIT_BYTES:
+            return None
+        return read_text(path, "surrogateescape").encode(errors="surrogateescape")
     except (OSError, ValueError):
         return None
 

@@ -12,7 +12,7 @@ from typing import Any
 
 from regwise.analysis.launch import check_block
 from regwise.analysis.ranking import rank
-from regwise.binary.files import find_binaries, printable, reading_threads
+from regwise.binary.files import find_binaries, reading_threads
 from regwise.cluster.executor import cluster_workers
 from regwise.hardware.architectures import arch_order
 from regwise.inputs.selection import matches, no_match
@@ -21,6 +21,7 @@ from regwise.model.scan import Order, Problem, Scan, ScannedKernel
 from regwise.scanning.counts import counts_of
 from regwise.scanning.remote import result_of, submit
 from regwise.scanning.tasks import Result, Task, plan_tasks
+from regwise.storage.text import printable
 from regwise.toolchain.demangle import demangle, demangle_together, short_name
 
 _PROBLEMS_QUOTED = 10
@@ -88,7 +89,7 @@ def scan_on(
             other_archs |= result.other_archs
             found += sum(len(module.kernels) for module in result.modules)
             kernels += _records(result, block, names, is_named)
-    shown = tuple(printable(os.fspath(path)) for path in paths)
+    shown = tuple(map(printable, paths))
     if not found:
         raise _nothing_found(", ".join(shown), arch, other_archs, problems)
     if kernel is not None and not kernels:

@@ -10,6 +10,7 @@ import msgspec
 
 from regwise.model.check import Budget, Limited
 from regwise.model.errors import RegwiseError
+from regwise.storage.text import read_text
 
 _EXAMPLE = 'write each as `[[budget]]`, then `kernel = "GLOB"` and limits such as `spills = 0`'
 _SETTINGS = (*get_args(Limited), "threads", "dynamic_shared")
@@ -17,7 +18,7 @@ _SETTINGS = (*get_args(Limited), "threads", "dynamic_shared")
 
 def read_budgets(path: Path) -> list[Budget]:
     try:
-        document = tomllib.loads(path.read_text(encoding="utf-8-sig", errors="replace"))
+        document = tomllib.loads(read_text(path))
     except OSError as error:
         raise RegwiseError(f"cannot read {path}: {error.strerror}", _EXAMPLE) from None
     except tomllib.TOMLDecodeError as error:

@@ -9,6 +9,7 @@ import msgspec
 from regwise.model.errors import RegwiseError
 from regwise.model.plan import FORMAT, PlanFile, TunedKernel
 from regwise.storage.atomic import write_atomically
+from regwise.storage.text import read_text
 
 _HEADING = (
     "# Plans of `regwise tune` and `regwise fit`, for `regwise apply` and `regwise-launch`.\n"
@@ -21,7 +22,7 @@ def read_plans(path: Path) -> tuple[TunedKernel, ...]:
             f"there is no plan file {path}", help="`regwise tune` or `regwise fit` writes one"
         )
     try:
-        document = tomllib.loads(path.read_text(encoding="utf-8-sig", errors="replace"))
+        document = tomllib.loads(read_text(path))
         if isinstance(version := document.get("format"), int) and version > FORMAT:
             raise RegwiseError(
                 f"{path} has format {version}, and this regwise reads up to {FORMAT}",
@@ -44,7 +45,7 @@ def update_plans(
 
     if path.exists():
         read_plans(path)
-        document = tomlkit.parse(path.read_text(encoding="utf-8-sig", errors="replace"))
+        document = tomlkit.parse(read_text(path, "surrogateescape"))
         document["format"] = FORMAT
     else:
         document = tomlkit.parse(f"{_HEADING}format = {FORMAT}\n\n")
@@ -58,4 +59,4 @@ def update_plans(
         tables.append(tomlkit.item(msgspec.to_builtins(winner)).add(tomlkit.nl()))
     if not tables:
         del document["kernel"]
-    write_atomically(path, tomlkit.dumps(document).encode())
+    write_atomically(path, tomlkit.dumps(document).encode(errors="surrogateescape"))

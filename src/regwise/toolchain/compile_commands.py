@@ -14,6 +14,7 @@ import msgspec
 from msgspec import Struct
 
 from regwise.model.errors import RegwiseError
+from regwise.storage.text import read_text
 from regwise.toolchain.nvcc_command import include_folders, nvcc_of, portable_flags
 from regwise.toolchain.nvcc_flags import read_options
 
@@ -23,7 +24,7 @@ DatabaseChoice = str | os.PathLike[str] | bool
 """A database or its folder; True to look for one; False to use none."""
 
 _USUAL_FOLDERS = ("", "*build*/", "*build*/*/", "out/", "out/*/", "out/build/*/")
-_INCLUDE = re.compile(rb'^[ \t]*#[ \t]*include[ \t]*["<]([^">\n]+)', re.MULTILINE)
+_INCLUDE = re.compile(r'^[ \t]*#[ \t]*include[ \t]*["<]([^">\n]+)', re.MULTILINE)
 _CUDA_WORDS = re.compile(r"nvcc|-x[ =]?cu(da)?\b|\.cu\b")
 _TRIED_FOR_A_MOVE = 50
 _DEBUGGING = frozenset({"-G", "--device-debug"})
@@ -61,8 +62,7 @@ class Database:
     def __init__(self, path: Path) -> None:
         self.path = path
         try:
-            text = path.read_text(encoding="utf-8-sig", errors="replace")
-            entries = msgspec.json.decode(text, type=list[_Entry])
+            entries = msgspec.json.decode(read_text(path), type=list[_Entry])
         except (OSError, msgspec.DecodeError) as error:
             raise RegwiseError(
                 f"cannot read {path}",
@@ -202,7 +202,7 @@ def _nearby(file: Path) -> Iterator[Sequence[Database]]:
 
 
 def _included(file: Path, folders: Sequence[str]) -> set[Path]:
-    names = map(os.fsdecode, _INCLUDE.findall(file.read_bytes()) if file.is_file() else ())
+    names = _INCLUDE.findall(read_text(file, "surrogateescape")) if file.is_file() else []
     searched = [file.parent, *map(Path, folders)]
     places = ((folder / name for folder in searched) for name in names)
     found = (next(filter(os.path.isfile, each), None) for each in places)

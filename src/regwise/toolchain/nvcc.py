@@ -19,6 +19,7 @@ from msgspec import Struct
 from regwise.model.errors import RegwiseError
 from regwise.model.kernel import Recipe
 from regwise.storage import cache
+from regwise.storage.text import read_text
 from regwise.toolchain.nvcc_flags import FLAG_VARIABLES, Flags, Target, read_flags
 from regwise.toolchain.ptxas import make_recipe, split_options
 from regwise.toolchain.tools import find_tool, run_tool
@@ -139,7 +140,7 @@ def _compile(nvcc: _Nvcc, build: Flags, arch: str | None) -> _Entry:
         scratch = Path(name)
         output = scratch / "output.ptx"
         nvcc.run("-ptx", gencode, *arch_list, "--keep", "--keep-dir", scratch, "-o", output)
-        ptx = output.read_text(encoding="utf-8", errors="replace")
+        ptx = read_text(output)
         headers = [header for file in scratch.glob("*.ii") for header in _included_files(file)]
     files = [nvcc.folder / file for file in dict.fromkeys([nvcc.source, *headers])]
     dependencies = [file for file in files if file.is_file()]

@@ -11,6 +11,7 @@ from typing import NamedTuple
 from msgspec import Struct
 
 from regwise.model.errors import RegwiseError
+from regwise.storage.text import read_text
 
 FLAG_VARIABLES = ("NVCC_PREPEND_FLAGS", "NVCC_APPEND_FLAGS")
 
@@ -162,7 +163,7 @@ def _read_arguments(arguments: Sequence[str], cwd: Path, depth: int = 0) -> Iter
 
 def _options_in(file: Path) -> list[str]:
     try:
-        return _split(file.read_text(encoding="utf-8-sig", errors="surrogateescape"), str(file))
+        return _split(read_text(file, "surrogateescape"), str(file))
     except OSError as error:
         raise RegwiseError(
             f"cannot read the options file {file}: {error.strerror}",

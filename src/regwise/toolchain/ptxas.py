@@ -13,6 +13,7 @@ from msgspec import Struct
 from regwise.model.errors import RegwiseError
 from regwise.model.kernel import Recipe
 from regwise.storage.cache import cache_key, cached
+from regwise.storage.text import read_text
 from regwise.toolchain import wheels
 from regwise.toolchain.tools import Tool, find_tool, run_tool
 
@@ -158,7 +159,7 @@ def _read_arguments(argv: Sequence[str]) -> Iterator[tuple[str, str | None]]:
         value = attached if equals else words.popleft() if takes_value and words else None
         if name == "--options-file" and value:
             for file in value.split(","):
-                yield from _read_arguments(shlex.split(Path(file).read_text(errors="replace")))
+                yield from _read_arguments(shlex.split(read_text(Path(file))))
         else:
             yield name, value
 

@@ -46,11 +46,11 @@ def test_a_statement_runs_on_and_its_subscripts_are_whole(read):
     assert found == ["s.a[i][j + b[0]]", "b[0]", "p->d[k]"]
 
 
-def test_an_excerpt_is_tidy_and_an_edit_keeps_every_other_byte(read):
+def test_an_excerpt_is_tidy_and_an_edit_keeps_what_is_not_utf8(read):
     content = b"\xef\xbb\xbf\t/* \xe9 */  volatile   int i;\r\nnext\r\n"
     source = read(content)
     word = Span(source, 0, len(source.text)).word("volatile")
     excerpt = word.excerpt(None)
     assert excerpt.text == "/* \N{REPLACEMENT CHARACTER} */ volatile int i;"
     assert excerpt.text[excerpt.start : excerpt.end] == "volatile"
-    assert [*apply_edits([Edit(word, "")]).values()] == [content.replace(b"volatile", b"")]
+    assert [*apply_edits([Edit(word, "")]).values()] == [b"\t/* \xe9 */     int i;\nnext\n"]

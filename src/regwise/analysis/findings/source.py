@@ -13,9 +13,10 @@ from pathlib import Path
 from typing import NamedTuple
 
 from regwise.model.finding import Excerpt
+from regwise.storage.text import printable, read_text
 
 _NOT_CODE = re.compile(r"""//.*|/\*(?s:.*?)\*/|"(?:\\.|[^"\\\n])*"|'(?:\\.|[^'\\\n]){1,4}'""")
-_DIRECTIVE = re.compile(r"^[ \t]*#(?:.*\\\r?\n)*.*", re.MULTILINE)
+_DIRECTIVE = re.compile(r"^[ \t]*#(?:.*\\\n)*.*", re.MULTILINE)
 _BRACKETED = re.compile(r"\([^()]*\)|\[[^\[\]]*\]|<[^<>]*>")
 _TYPE = r"(?!(?:return|else|do|case|goto|if|for|while|switch)\b)(?:[\w:]+[\s*&]+)+"
 _BEFORE_A_DECLARED_NAME = re.compile(rf"\s*{_TYPE}(?:\w+\s*(?:=[^,]*)?,[^;]*?(?<=,)[\s*&]*)?")
@@ -41,7 +42,7 @@ class Span(NamedTuple):
     @property
     def words(self) -> str:
         """On one line, to quote in a sentence."""
-        return " ".join(_printable(self.code).split())
+        return " ".join(printable(self.code).split())
 
     @property
     def line(self) -> int:
@@ -84,7 +85,7 @@ class Span(NamedTuple):
         text, starts = self.source.text, self.source.line_starts
         first, last = starts[self.line - 1], starts[self.line]
         before, inside, after = (
-            re.sub(r"\s+", " ", _printable(text[start:end]))
+            re.sub(r"\s+", " ", printable(text[start:end]))
             for start, end in (
                 (first, self.start),
                 (self.start, min(self.end, last)),
@@ -136,8 +137,8 @@ class Declaration(NamedTuple):
 class Source:
     def __init__(self, path: str) -> None:
         self.path = path
-        # An edited copy must keep every other byte.
-        self.text = Path(path).read_bytes().decode(errors="surrogateescape")
+        # An edited copy must have the same bytes in its strings.
+        self.text = read_text(Path(path), "surrogateescape")
         self.code = _DIRECTIVE.sub(_blank, _NOT_CODE.sub(_blank, self.text))
         self._declarations: dict[str, list[tuple[Declaration, int]]] = {}
         ends = (found.end() for found in re.finditer("\n", self.text))
@@ -269,7 +270,3 @@ def _flattened(code: str) -> str:
 
 def _blank(found: re.Match[str]) -> str:
     return re.sub(r"[^\n]", " ", found[0])
-
-
-def _printable(text: str) -> str:
-    return text.encode(errors="surrogateescape").decode("utf-8-sig", errors="replace")

@@ -1,0 +1,26 @@
+"""Bytes to text, the same way for every file that a user may have saved.
+
+Text is UTF-8, with or without a BOM. Every line end becomes "\\n", and nothing else ends a line:
+compilers count lines so too, whereas `str.splitlines` also breaks at a form feed and at U+2028.
+"""
+
+import io
+import os
+from pathlib import Path
+from typing import Literal
+
+Errors = Literal["replace", "surrogateescape"]
+"""Bytes that are not UTF-8 become U+FFFD, for showing, or are kept, for names and for copies."""
+
+
+def decode(content: bytes, errors: Errors = "replace") -> str:
+    return io.TextIOWrapper(io.BytesIO(content), "utf-8-sig", errors).read()
+
+
+def read_text(path: Path, errors: Errors = "replace") -> str:
+    return decode(path.read_bytes(), errors)
+
+
+def printable(name: str | os.PathLike[str]) -> str:
+    """A path, or text with bytes that were kept, as JSON and a terminal can take it."""
+    return os.fspath(name).encode(errors="surrogateescape").decode(errors="replace")
