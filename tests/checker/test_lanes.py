@@ -12,8 +12,8 @@ from regwise.checker.lanes import prove_same_stores
 from regwise.model.passes import Coalesce
 from regwise.ptx.parser import parse
 from regwise.ptx.syntax import Instruction, Integer, Vector
-from regwise.rewrite.coalesce import coalesce
-from regwise.rewrite.editing import make
+from regwise.rewrite.editing.editor import make
+from regwise.rewrite.passes.coalesce import coalesce
 from regwise.rewrite.subject import Subject
 from regwise.toolchain.nvcc import compile_to_ptx
 

@@ -16,8 +16,8 @@ from regwise.model.passes import Divide
 from regwise.ptx.parser import parse
 from regwise.ptx.printer import print_module
 from regwise.ptx.syntax import Float, Instruction, Integer
-from regwise.rewrite import shortcuts
-from regwise.rewrite.divide import divide
+from regwise.rewrite.dividing import shortcuts
+from regwise.rewrite.passes.divide import divide
 from regwise.rewrite.subject import Subject
 from regwise.toolchain.nvcc import compile_to_ptx
 

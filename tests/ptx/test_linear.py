@@ -11,7 +11,7 @@ from regwise.interpreter.machine import Machine
 from regwise.ptx.linear import Algebra, Sum, integer_bits
 from regwise.ptx.parser import parse
 from regwise.ptx.syntax import Register
-from regwise.rewrite.integers import Integers
+from regwise.rewrite.analyses.integers import Integers
 
 OUT = 0x2000_0000_0000
 # A lower-case letter is a register of 16 (h), 32 (r) or 64 (d) bits; K is a constant, S a shift.

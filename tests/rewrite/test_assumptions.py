@@ -15,7 +15,7 @@ from regwise.model.passes import Restrict, Specialise, Unreached
 from regwise.model.plan import Plan
 from regwise.ptx.parser import parse
 from regwise.ptx.syntax import Address, Integer
-from regwise.rewrite.editing import origin
+from regwise.rewrite.editing.editor import origin
 from regwise.toolchain.nvcc import compile_to_ptx
 
 SOURCE = Path(__file__).parents[1] / "kernels/assumptions.cu"

@@ -19,7 +19,7 @@ from regwise.model.errors import PlanError
 from regwise.model.passes import Divide
 from regwise.model.plan import Plan
 from regwise.ptx.parser import parse
-from regwise.rewrite.quotients import is_division
+from regwise.rewrite.dividing.quotients import is_division
 from regwise.sass.disassembly import disassemble
 from regwise.search.proposals.divide import divides
 from regwise.toolchain.nvcc import compile_to_ptx

@@ -22,7 +22,7 @@ from regwise.model.fit import PriorityOutcome
 from regwise.model.kernel import Kernel
 from regwise.model.passes import Move
 from regwise.ptx.printer import print_module
-from regwise.rewrite.editing import origin
+from regwise.rewrite.editing.editor import origin
 from regwise.toolchain.ptxas import assemble, split_options
 
 TO_SHARED_MEMORY = "shared memory"

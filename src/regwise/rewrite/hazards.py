@@ -5,7 +5,7 @@ from regwise.ptx.control_flow import ControlFlow
 from regwise.ptx.effects import Effect, accesses, effects, is_known
 from regwise.ptx.foldable import folded_constants
 from regwise.ptx.syntax import Function, Instruction, Module, Register
-from regwise.rewrite.lockstep import may_rely_on_lockstep
+from regwise.rewrite.analyses.lockstep import may_rely_on_lockstep
 
 _ROUNDINGS = frozenset({"rn", "rz", "rm", "rp"})
 _FLOATS = frozenset({"f16", "f16x2", "bf16", "bf16x2", "f32", "f32x2", "f64"})

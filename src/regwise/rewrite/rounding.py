@@ -19,9 +19,9 @@ from regwise.ptx.definitions import Definitions
 from regwise.ptx.effects import accesses
 from regwise.ptx.syntax import Float, Function, Instruction, Operand, Register
 from regwise.ptx.types import type_bits
-from regwise.rewrite.editing import Editor, make
+from regwise.rewrite.dividing.quotients import is_division
+from regwise.rewrite.editing.editor import Editor, make
 from regwise.rewrite.hazards import is_unrounded_product, is_unrounded_sum
-from regwise.rewrite.quotients import is_division
 
 _ARITHMETIC = frozenset({"add", "sub", "mul", "fma", "neg", "abs"})
 

@@ -21,22 +21,22 @@ from regwise.model.passes import (
     Unreached,
     Widen,
 )
-from regwise.rewrite.coalesce import coalesce
-from regwise.rewrite.divide import divide
-from regwise.rewrite.outline import outline
-from regwise.rewrite.park import park
-from regwise.rewrite.pin import pin
-from regwise.rewrite.prefetch import prefetch
-from regwise.rewrite.promote import promote
-from regwise.rewrite.recompute import recompute
-from regwise.rewrite.reload import reload
-from regwise.rewrite.restrict import restrict
-from regwise.rewrite.share import share
-from regwise.rewrite.specialise import specialise
+from regwise.rewrite.passes.coalesce import coalesce
+from regwise.rewrite.passes.divide import divide
+from regwise.rewrite.passes.outline import outline
+from regwise.rewrite.passes.park import park
+from regwise.rewrite.passes.pin import pin
+from regwise.rewrite.passes.prefetch import prefetch
+from regwise.rewrite.passes.promote import promote
+from regwise.rewrite.passes.recompute import recompute
+from regwise.rewrite.passes.reload import reload
+from regwise.rewrite.passes.restrict import restrict
+from regwise.rewrite.passes.share import share
+from regwise.rewrite.passes.specialise import specialise
+from regwise.rewrite.passes.tabulate import tabulate
+from regwise.rewrite.passes.unreached import unreached
+from regwise.rewrite.passes.widen import widen
 from regwise.rewrite.subject import Rewritten, Subject
-from regwise.rewrite.tabulate import tabulate
-from regwise.rewrite.unreached import unreached
-from regwise.rewrite.widen import widen
 
 # Passes that raise pressure come before those that lower it, and of these the cheapest is first.
 _PASSES: dict[type, Callable[[Subject, Any], Rewritten]] = {

@@ -12,10 +12,16 @@ from regwise.model.recording import ArgumentUse, Region, Sample
 from regwise.ptx.arguments import Slot
 from regwise.ptx.linear import Algebra
 from regwise.ptx.syntax import Function, Module
-from regwise.rewrite.integers import Integers
-from regwise.rewrite.launches import SIZES, integer_slots
-from regwise.rewrite.overlap import Stores
-from regwise.rewrite.pointers import Origin, Other, Pointers, is_plain_load, may_write_global
+from regwise.rewrite.analyses.integers import Integers
+from regwise.rewrite.analyses.launches import SIZES, integer_slots
+from regwise.rewrite.analyses.overlap import Stores
+from regwise.rewrite.analyses.pointers import (
+    Origin,
+    Other,
+    Pointers,
+    is_plain_load,
+    may_write_global,
+)
 from regwise.tuning.steady import value_of
 
 

@@ -12,10 +12,10 @@ from regwise.naming.parameters import parameter_names
 from regwise.ptx.arguments import Slot
 from regwise.ptx.linear import LARGEST_GRID, Algebra
 from regwise.ptx.syntax import Function
-from regwise.rewrite.folding import folded
+from regwise.rewrite.analyses.launches import SIZES
+from regwise.rewrite.analyses.neighbours import worth_aligning
+from regwise.rewrite.editing.folding import folded
 from regwise.rewrite.hazards import why_left_alone
-from regwise.rewrite.launches import SIZES
-from regwise.rewrite.neighbours import worth_aligning
 from regwise.rewrite.subject import Subject
 from regwise.rewrite.table import in_order, run_pass
 from regwise.tuning.aliasing import find_unaliased

@@ -10,8 +10,8 @@ from regwise.ptx.arguments import ArgumentReads, Slot
 from regwise.ptx.effects import accesses, effects
 from regwise.ptx.linear import is_on_integers
 from regwise.ptx.syntax import Address, Function, Instruction, Operand, Register, Special, leaves
-from regwise.rewrite.launches import SIZES, integer_slots
-from regwise.rewrite.specialise import ALIGNMENT
+from regwise.rewrite.analyses.launches import SIZES, integer_slots
+from regwise.rewrite.passes.specialise import ALIGNMENT
 
 _MOST_CASES = 3
 _MOST_INSTRUCTIONS_COPIED = 20_000

@@ -13,7 +13,7 @@ from regwise.analysis.values.value import Value
 from regwise.flow.graph import depth_first, predecessors
 from regwise.flow.liveness import live_out
 from regwise.ptx.syntax import Address, Function, Register
-from regwise.rewrite.thread_slots import BASE_STEM
+from regwise.rewrite.editing.thread_slots import BASE_STEM
 from regwise.sass.program import Step
 from regwise.sass.registers import members
 

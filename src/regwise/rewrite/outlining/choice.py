@@ -7,7 +7,7 @@ from itertools import accumulate, pairwise
 from operator import xor
 
 from regwise.ptx.types import register_slots
-from regwise.rewrite.boundaries import Boundaries
+from regwise.rewrite.analyses.boundaries import Boundaries
 from regwise.rewrite.outlining.region import Region, is_passable, must_stay
 
 _SHORTEST = 32

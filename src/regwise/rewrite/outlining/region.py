@@ -22,9 +22,9 @@ from regwise.ptx.syntax import (
     leaves,
 )
 from regwise.ptx.types import type_bits
-from regwise.rewrite.boundaries import Boundaries
-from regwise.rewrite.editing import Editor, make
-from regwise.rewrite.pruning import editor_keeping, pruned, without_unused_memory
+from regwise.rewrite.analyses.boundaries import Boundaries
+from regwise.rewrite.editing.editor import Editor, make
+from regwise.rewrite.editing.pruning import editor_keeping, pruned, without_unused_memory
 
 _WORD = Register("%regwise_word", "b32")
 """A predicate passes through this, since the calling convention has none."""

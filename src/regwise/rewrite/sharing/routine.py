@@ -15,7 +15,7 @@ from regwise.ptx.syntax import (
     Variable,
 )
 from regwise.ptx.types import type_bits
-from regwise.rewrite.editing import make, renamed
+from regwise.rewrite.editing.editor import make, renamed
 from regwise.rewrite.sharing.cones import Cone
 from regwise.rewrite.sharing.steps import Step, Steps, Value
 

@@ -30,9 +30,9 @@ from regwise.ptx.syntax import (
     leaves,
 )
 from regwise.ptx.types import type_bits
-from regwise.rewrite.editing import renamed
+from regwise.rewrite.dividing.quotients import is_division
+from regwise.rewrite.editing.editor import renamed
 from regwise.rewrite.hazards import frozen_lifetimes, frozen_registers
-from regwise.rewrite.quotients import is_division
 
 _LONGEST_BRANCH = 250
 _READ_CARRY = frozenset({"addc", "subc", "madc"})

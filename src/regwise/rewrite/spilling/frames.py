@@ -8,8 +8,13 @@ from collections.abc import Iterator, Sequence
 
 from regwise.model.passes import Move
 from regwise.ptx.types import type_bits
-from regwise.rewrite.callees import callee_of, registers_named, rewritable_functions, source_name
-from regwise.rewrite.editing import origin
+from regwise.rewrite.editing.callees import (
+    callee_of,
+    registers_named,
+    rewritable_functions,
+    source_name,
+)
+from regwise.rewrite.editing.editor import origin
 from regwise.rewrite.spilling.lifetimes import Lifetimes
 from regwise.rewrite.subject import Subject, source_of
 

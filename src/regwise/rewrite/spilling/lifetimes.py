@@ -7,8 +7,8 @@ from itertools import accumulate
 from regwise.ptx.effects import Effect, effects
 from regwise.ptx.syntax import Function, Instruction, Register, Special, Symbol, Variable, leaves
 from regwise.ptx.types import register_slots, type_bits
-from regwise.rewrite.callees import callee_of
-from regwise.rewrite.editing import origin
+from regwise.rewrite.editing.callees import callee_of
+from regwise.rewrite.editing.editor import origin
 from regwise.rewrite.hazards import frozen_registers
 from regwise.rewrite.spilling.ranges import Ranges, members
 from regwise.rewrite.spilling.steps import Steps

@@ -12,7 +12,7 @@ from typing import NamedTuple
 
 from regwise.ptx.effects import Effect, effects
 from regwise.ptx.syntax import Register
-from regwise.rewrite.opaque import DISGUISED_TYPES
+from regwise.rewrite.editing.opaque import DISGUISED_TYPES
 from regwise.rewrite.spilling.lifetimes import Lifetimes, is_float, reads_constant
 from regwise.rewrite.spilling.ranges import as_bits
 

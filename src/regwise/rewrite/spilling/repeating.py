@@ -13,9 +13,9 @@ from msgspec.structs import replace
 from regwise.model.passes import Move
 from regwise.ptx.syntax import Function, Instruction, Register
 from regwise.ptx.types import type_bits
-from regwise.rewrite.callees import callee_of, with_rewritten
-from regwise.rewrite.editing import Editor, make, renamed
-from regwise.rewrite.opaque import OpaqueZero
+from regwise.rewrite.editing.callees import callee_of, with_rewritten
+from regwise.rewrite.editing.editor import Editor, make, renamed
+from regwise.rewrite.editing.opaque import OpaqueZero
 from regwise.rewrite.spilling.eviction import evict
 from regwise.rewrite.spilling.frames import Frames
 from regwise.rewrite.spilling.lifetimes import RETURNING, Lifetimes

@@ -14,7 +14,7 @@ from regwise.flow.loops import find_loops
 from regwise.ptx.control_flow import ControlFlow
 from regwise.ptx.effects import Effect, accesses, effects
 from regwise.ptx.syntax import Function, Instruction, Register
-from regwise.rewrite.editing import Editor
+from regwise.rewrite.editing.editor import Editor
 
 _TRIPS = 8
 _DEEPEST_WEIGHED = 5

@@ -10,7 +10,7 @@ from msgspec import Struct
 from regwise.model.errors import PlanError
 from regwise.ptx.syntax import Location, Module, Register
 from regwise.ptx.types import type_bits
-from regwise.rewrite.boundaries import Boundaries
+from regwise.rewrite.analyses.boundaries import Boundaries
 from regwise.rewrite.hazards import frozen_registers
 from regwise.rewrite.split.legality import Legality, why_unsplittable
 

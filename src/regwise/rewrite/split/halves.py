@@ -15,8 +15,8 @@ from msgspec.structs import replace
 from regwise.flow.dominators import immediate_dominators
 from regwise.model.passes import Move
 from regwise.ptx.syntax import Function, Instruction, Module, Negated, Operand, Register
-from regwise.rewrite.editing import make
-from regwise.rewrite.pruning import editor_keeping, pruned, without_unused_memory
+from regwise.rewrite.editing.editor import make
+from regwise.rewrite.editing.pruning import editor_keeping, pruned, without_unused_memory
 from regwise.rewrite.split.cuts import Cut, Cuts, slot_bytes
 from regwise.rewrite.split.scratch import PARAMETER, Scratch
 from regwise.rewrite.subject import source_of

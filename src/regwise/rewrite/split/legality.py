@@ -19,7 +19,7 @@ from regwise.ptx.syntax import (
     Variable,
     leaves,
 )
-from regwise.rewrite.boundaries import Boundaries
+from regwise.rewrite.analyses.boundaries import Boundaries
 
 _OWNED = ("shared", "local", "param")
 _SPACES = frozenset({*_OWNED, "global", "const"})

@@ -8,7 +8,7 @@ from collections.abc import Iterator, Sequence
 
 from regwise.ptx.syntax import Address, Instruction, Register, Special, Symbol, Variable
 from regwise.ptx.types import type_bits
-from regwise.rewrite.editing import Editor, make
+from regwise.rewrite.editing.editor import Editor, make
 from regwise.rewrite.split.cuts import slot_bytes
 
 TILE_THREADS = 32

@@ -3,8 +3,8 @@
 from regwise.build.variants import Builder
 from regwise.model.passes import Divide
 from regwise.ptx.control_flow import ControlFlow
-from regwise.rewrite.prediction import predict_branches
-from regwise.rewrite.quotients import is_division
+from regwise.rewrite.dividing.prediction import predict_branches
+from regwise.rewrite.dividing.quotients import is_division
 
 _FEW, _MANY = 3, 8
 

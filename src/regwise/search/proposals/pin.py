@@ -3,7 +3,7 @@
 from regwise.build.variants import Builder
 from regwise.model.errors import PlanError
 from regwise.model.passes import Move, Pin
-from regwise.rewrite.pin import pin
+from regwise.rewrite.passes.pin import pin
 from regwise.rewrite.subject import Subject
 
 _BUDGETS = (4, 16, 64)

@@ -20,8 +20,8 @@ from regwise.model.errors import PlanError
 from regwise.model.passes import Park, Pass, Recompute, Relief, Reload
 from regwise.model.plan import Plan
 from regwise.rewrite.hazards import why_left_alone
-from regwise.rewrite.recompute import cheap_values
-from regwise.rewrite.reload import stable_loads
+from regwise.rewrite.passes.recompute import cheap_values
+from regwise.rewrite.passes.reload import stable_loads
 from regwise.rewrite.spilling.frames import Frames
 from regwise.rewrite.spilling.repeating import most_relief
 from regwise.rewrite.subject import Subject

@@ -2,7 +2,7 @@
 
 from regwise.build.variants import Builder
 from regwise.model.passes import Pass, Share, Tabulate
-from regwise.rewrite.quotients import is_division
+from regwise.rewrite.dividing.quotients import is_division
 from regwise.rewrite.sharing.steps import is_long_literal
 
 _CACHED_INSTRUCTIONS = 2000

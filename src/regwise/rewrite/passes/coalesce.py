@@ -33,9 +33,9 @@ from regwise.ptx.syntax import (
     Vector,
 )
 from regwise.ptx.types import type_bits
-from regwise.rewrite.editing import Editor, make
+from regwise.rewrite.analyses.runs import WIDEST_BYTES, Access, Addresses
+from regwise.rewrite.editing.editor import Editor, make
 from regwise.rewrite.hazards import frozen_lifetimes, frozen_registers
-from regwise.rewrite.runs import WIDEST_BYTES, Access, Addresses
 from regwise.rewrite.subject import Rewritten, Subject, source_of
 
 _WORD_BYTES = 4

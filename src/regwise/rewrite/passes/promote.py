@@ -30,11 +30,11 @@ from regwise.ptx.syntax import (
     Vector,
 )
 from regwise.ptx.types import type_bits
-from regwise.rewrite.depots import Access, Depot
-from regwise.rewrite.editing import Editor, make
+from regwise.rewrite.analyses.depots import Access, Depot
+from regwise.rewrite.editing.editor import Editor, make
+from regwise.rewrite.editing.thread_slots import ThreadSlots, granule_bytes, largest_block, round_up
 from regwise.rewrite.hazards import frozen_registers
 from regwise.rewrite.subject import Rewritten, Subject
-from regwise.rewrite.thread_slots import ThreadSlots, granule_bytes, largest_block, round_up
 
 _WARP = 32
 

@@ -21,7 +21,7 @@ from regwise.ptx.effects import accesses, effects
 from regwise.ptx.foldable import approximated_registers
 from regwise.ptx.linear import Algebra, Terms, integer_bits, is_on_integers
 from regwise.ptx.syntax import Address, Function, Instruction, Integer, Register
-from regwise.rewrite.integers import Integers, global_address
+from regwise.rewrite.analyses.integers import Integers, global_address
 
 # The machine's loads and stores have a signed offset of 24 bits.
 _REACH = 2**23 - 16

@@ -9,8 +9,8 @@ Needs: runs of neighbouring accesses.
 
 from regwise.model.errors import PlanError
 from regwise.model.passes import Move, Specialise, Widen
-from regwise.rewrite.runs import Addresses
-from regwise.rewrite.specialise import specialise
+from regwise.rewrite.analyses.runs import Addresses
+from regwise.rewrite.passes.specialise import specialise
 from regwise.rewrite.subject import Rewritten, Subject
 
 

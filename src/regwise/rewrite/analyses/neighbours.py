@@ -7,8 +7,8 @@ from regwise.ptx.arguments import Slot
 from regwise.ptx.linear import Algebra
 from regwise.ptx.syntax import Function
 from regwise.ptx.types import access_bytes
-from regwise.rewrite.integers import Integers
-from regwise.rewrite.pointers import Pointers
+from regwise.rewrite.analyses.integers import Integers
+from regwise.rewrite.analyses.pointers import Pointers
 
 
 def worth_aligning(kernel: Function, algebra: Algebra, slots: Collection[Slot]) -> list[Slot]:

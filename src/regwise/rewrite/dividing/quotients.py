@@ -10,7 +10,7 @@ from typing import NamedTuple
 
 from regwise.interpreter.floats import F32, F64, Format
 from regwise.ptx.syntax import Float, Instruction, Operand, Register, Sink, Vector
-from regwise.rewrite.editing import Editor, make
+from regwise.rewrite.editing.editor import Editor, make
 
 
 class _Precision(NamedTuple):

@@ -28,8 +28,8 @@ from regwise.ptx.effects import Effect, effects
 from regwise.ptx.liveness import Liveness
 from regwise.ptx.pressure import invariant_registers
 from regwise.ptx.syntax import Address, Function, Instruction, Register, Special
-from regwise.rewrite.editing import Editor, make, renamed
-from regwise.rewrite.opaque import DISGUISED_TYPES, OpaqueZero
+from regwise.rewrite.editing.editor import Editor, make, renamed
+from regwise.rewrite.editing.opaque import DISGUISED_TYPES, OpaqueZero
 from regwise.rewrite.subject import Rewritten, Subject, source_of
 
 _SECTOR_BYTES = 32

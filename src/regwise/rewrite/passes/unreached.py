@@ -24,13 +24,13 @@ from regwise.ptx.effects import Effect, accesses, effects
 from regwise.ptx.linear import LARGEST_GRID, Algebra, Sum, is_on_integers
 from regwise.ptx.syntax import Instruction, Module, Register
 from regwise.ptx.types import access_bytes, register_slots, type_bits
-from regwise.rewrite.editing import Editor, make
+from regwise.rewrite.analyses.integers import Integers
+from regwise.rewrite.analyses.launches import cases_of, require_pointers
+from regwise.rewrite.analyses.overlap import Stores
+from regwise.rewrite.analyses.pointers import Other, Pointers, is_plain_load, may_write_global
+from regwise.rewrite.editing.editor import Editor, make
 from regwise.rewrite.hazards import frozen_registers
-from regwise.rewrite.integers import Integers
-from regwise.rewrite.launches import cases_of, require_pointers
-from regwise.rewrite.overlap import Stores
-from regwise.rewrite.pointers import Other, Pointers, is_plain_load, may_write_global
-from regwise.rewrite.restrict import awaits_others, read_only
+from regwise.rewrite.passes.restrict import awaits_others, read_only
 from regwise.rewrite.subject import Rewritten, Subject
 
 

@@ -39,9 +39,9 @@ from regwise.ptx.syntax import (
     Targets,
     Variable,
 )
-from regwise.rewrite.editing import Editor, make, renamed
-from regwise.rewrite.folding import folded
-from regwise.rewrite.launches import cases_of, require_pointers, specials_read
+from regwise.rewrite.analyses.launches import cases_of, require_pointers, specials_read
+from regwise.rewrite.editing.editor import Editor, make, renamed
+from regwise.rewrite.editing.folding import folded
 from regwise.rewrite.subject import Rewritten, Subject
 
 ALIGNMENT = 16

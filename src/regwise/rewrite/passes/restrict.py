@@ -11,9 +11,9 @@ from regwise.model.errors import PlanError
 from regwise.model.passes import Move, Restrict
 from regwise.ptx.arguments import Slot
 from regwise.ptx.syntax import Instruction, Module
-from regwise.rewrite.editing import Editor
-from regwise.rewrite.launches import require_pointers
-from regwise.rewrite.pointers import Pointers, is_plain_load, may_write_global
+from regwise.rewrite.analyses.launches import require_pointers
+from regwise.rewrite.analyses.pointers import Pointers, is_plain_load, may_write_global
+from regwise.rewrite.editing.editor import Editor
 from regwise.rewrite.subject import Rewritten, Subject
 
 _WAITS = frozenset({"griddepcontrol", "fence", "membar", "acquire", "acq_rel"})

@@ -38,9 +38,9 @@ from regwise.ptx.syntax import (
     leaves,
 )
 from regwise.ptx.types import register_slots, type_bits
-from regwise.rewrite.editing import Editor, make, origin, renamed
+from regwise.rewrite.editing.editor import Editor, make, origin, renamed
+from regwise.rewrite.editing.opaque import OpaqueZero
 from regwise.rewrite.hazards import frozen_registers, is_unrounded_product
-from regwise.rewrite.opaque import OpaqueZero
 from regwise.rewrite.subject import Rewritten, Subject, source_of
 
 _PASSES = 8

@@ -5,8 +5,8 @@ from functools import lru_cache
 from regwise.ptx.linear import Algebra, Sum
 from regwise.ptx.syntax import Address, Function, Instruction, Module, Register, Special, Symbol
 from regwise.ptx.types import type_bits
-from regwise.rewrite.editing import make
-from regwise.rewrite.integers import Integers
+from regwise.rewrite.analyses.integers import Integers
+from regwise.rewrite.editing.editor import make
 
 _OTHER_AXES = frozenset({Special("%tid.y"), Special("%tid.z"), Special("%tid")})
 

@@ -27,9 +27,9 @@ from regwise.flow.graph import predecessors
 from regwise.model.errors import PlanError
 from regwise.model.passes import Divide, Move
 from regwise.ptx.syntax import Brace, Function, Instruction, Label, Statement
-from regwise.rewrite.editing import Editor, make
-from regwise.rewrite.quotients import is_division
-from regwise.rewrite.shortcuts import Shortcut, Stretch, Territory
+from regwise.rewrite.dividing.quotients import is_division
+from regwise.rewrite.dividing.shortcuts import Shortcut, Stretch, Territory
+from regwise.rewrite.editing.editor import Editor, make
 from regwise.rewrite.subject import Rewritten, Subject, source_of
 
 _FARTHEST = 150

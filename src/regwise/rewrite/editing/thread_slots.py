@@ -9,7 +9,7 @@ import math
 
 from regwise.model.errors import PlanError
 from regwise.ptx.syntax import Address, Function, Module, Register, Special, Symbol, Variable
-from regwise.rewrite.editing import Editor, make
+from regwise.rewrite.editing.editor import Editor, make
 
 # Dynamic shared memory follows the static, and programs count on more alignment than they declare.
 _ALIGNMENT_BEFORE_DYNAMIC = 128

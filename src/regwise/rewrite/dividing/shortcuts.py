@@ -26,10 +26,10 @@ from regwise.ptx.syntax import (
     leaves,
 )
 from regwise.ptx.types import type_bits
-from regwise.rewrite.editing import Editor, make, renamed
+from regwise.rewrite.dividing.prediction import predict_branches
+from regwise.rewrite.dividing.quotients import Quotients, can_expand, is_division
+from regwise.rewrite.editing.editor import Editor, make, renamed
 from regwise.rewrite.hazards import frozen_registers
-from regwise.rewrite.prediction import predict_branches
-from regwise.rewrite.quotients import Quotients, can_expand, is_division
 
 _MOST_FLATTENED = 24
 """Instructions in both arms of a branch that has no usual way, half of them moves as a rule."""

@@ -7,7 +7,7 @@ from itertools import accumulate
 
 from regwise.ptx.linear import Sum, Terms
 from regwise.ptx.types import access_bytes
-from regwise.rewrite.integers import Integers
+from regwise.rewrite.analyses.integers import Integers
 
 # Past this, comparing every kind of address with every other would take too long.
 _MOST_KINDS = 64

@@ -16,7 +16,7 @@ from regwise.ptx.syntax import (
     Variable,
     leaves,
 )
-from regwise.rewrite.editing import Editor
+from regwise.rewrite.editing.editor import Editor
 
 _NO_UNROLLING = Directive("pragma", ('"nounroll"',))
 

@@ -6,7 +6,7 @@ half of `%nctaid.z` is zero; ptxas does not use that fact.
 """
 
 from regwise.ptx.syntax import Instruction, Operand, Register, Special
-from regwise.rewrite.editing import Editor, make
+from regwise.rewrite.editing.editor import Editor, make
 
 DISGUISED_TYPES = frozenset({"b32", "s32", "u32", "b64", "s64", "u64"})
 

@@ -13,8 +13,8 @@ from msgspec.structs import replace
 from regwise.model.errors import PlanError
 from regwise.model.passes import Move, Share
 from regwise.ptx.syntax import Function, Instruction, ModuleItem
-from regwise.rewrite.editing import Editor
-from regwise.rewrite.pruning import pruned
+from regwise.rewrite.editing.editor import Editor
+from regwise.rewrite.editing.pruning import pruned
 from regwise.rewrite.sharing.cones import Cone, repeated
 from regwise.rewrite.sharing.routine import call_for, routine_for
 from regwise.rewrite.sharing.steps import Steps

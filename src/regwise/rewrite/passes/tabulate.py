@@ -24,7 +24,7 @@ from regwise.ptx.syntax import (
     Symbol,
     Variable,
 )
-from regwise.rewrite.editing import Editor, make
+from regwise.rewrite.editing.editor import Editor, make
 from regwise.rewrite.hazards import frozen_registers
 from regwise.rewrite.sharing.steps import is_long_literal
 from regwise.rewrite.subject import Rewritten, Subject

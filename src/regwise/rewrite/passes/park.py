@@ -21,9 +21,10 @@ from msgspec import Struct
 from regwise.model.errors import PlanError
 from regwise.model.passes import Move, Park
 from regwise.ptx.syntax import Address, Function, Instruction, Operand, Symbol, Variable, Vector
-from regwise.rewrite.callees import with_rewritten
-from regwise.rewrite.editing import Editor, make
-from regwise.rewrite.opaque import OpaqueZero
+from regwise.rewrite.editing.callees import with_rewritten
+from regwise.rewrite.editing.editor import Editor, make
+from regwise.rewrite.editing.opaque import OpaqueZero
+from regwise.rewrite.editing.thread_slots import ThreadSlots, granule_bytes, largest_block
 from regwise.rewrite.spilling.eviction import evict
 from regwise.rewrite.spilling.frames import Frames
 from regwise.rewrite.spilling.latency import with_leeway
@@ -33,7 +34,6 @@ from regwise.rewrite.spilling.slots import Slot, assign_slots, slots_for_all, wi
 from regwise.rewrite.spilling.steps import Steps
 from regwise.rewrite.spilling.transfers import Absences, Guest, Transfer, guests_for
 from regwise.rewrite.subject import Rewritten, Subject
-from regwise.rewrite.thread_slots import ThreadSlots, granule_bytes, largest_block
 
 
 class _SharedMemory(Struct, frozen=True):

@@ -15,11 +15,11 @@ from msgspec.structs import replace
 
 from regwise.model.errors import PlanError
 from regwise.model.passes import Move, Outline
-from regwise.rewrite.boundaries import Boundaries
+from regwise.rewrite.analyses.boundaries import Boundaries
+from regwise.rewrite.editing.pruning import editor_keeping, pruned
 from regwise.rewrite.hazards import frozen_registers
 from regwise.rewrite.outlining.choice import costly_branches, parts
 from regwise.rewrite.outlining.region import ready_to_call
-from regwise.rewrite.pruning import editor_keeping, pruned
 from regwise.rewrite.subject import Rewritten, Subject, source_of
 
 _NEW_SCOPES = 10**6

@@ -1,0 +1,1 @@
+"""What the passes ask about a kernel. Nothing here changes one."""

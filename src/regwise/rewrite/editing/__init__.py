@@ -1,0 +1,1 @@
+"""The means by which the passes change a function."""
