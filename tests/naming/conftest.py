@@ -5,7 +5,8 @@ from pathlib import Path
 import pytest
 
 from regwise.model.kernel import Kernel
-from regwise.naming.names import name_values, start_twin
+from regwise.naming.names import Names
+from regwise.naming.twin.compiling import start_twin
 from regwise.ptx.effects import accesses
 from regwise.ptx.parser import parse
 from regwise.ptx.syntax import Float
@@ -21,7 +22,7 @@ class Named:
         self.module = parse(ptx)
         self.kernel = kernel
         record = Kernel(name=kernel, demangled=kernel, arch="sm_90", ptx=ptx, source=source)
-        self.names = name_values(record, self.module, twin)
+        self.names = Names(record, self.module, twin)
 
     def where(self, test):
         return [

@@ -2,7 +2,7 @@
 
 import pytest
 
-from regwise.naming import twin
+from regwise.naming.twin import compiling
 
 
 @pytest.mark.parametrize(
@@ -95,8 +95,8 @@ def test_a_twin_that_does_not_compile_leaves_guesses_and_a_note(named):
 
 
 def test_a_slow_twin_is_stopped(named, monkeypatch, kernels, from_ptx):
-    monkeypatch.setattr(twin, "GRACE_SECONDS", 0)
+    monkeypatch.setattr(compiling, "GRACE_SECONDS", 0)
     source = kernels / "variables.cu"
-    slow = twin.start_twin(source, ["-DNOT_CACHED"], "sm_90")
+    slow = compiling.start_twin(source, ["-DNOT_CACHED"], "sm_90")
     names = from_ptx("tiles", (kernels / "tiles.ptx").read_text(), source, slow).names
     assert "not compiled in" in names.notes[0]

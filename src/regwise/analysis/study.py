@@ -18,7 +18,8 @@ from regwise.analysis.variables import locate_variables
 from regwise.binary.cubin import Cubin, Resources
 from regwise.binary.elf import damaged
 from regwise.model.report import KernelReport, Launch
-from regwise.naming.names import Names, Twin, name_values
+from regwise.naming.names import Names
+from regwise.naming.twin.compiling import Twin
 from regwise.ptx import syntax as ptx
 from regwise.ptx.calls import CallGraph
 from regwise.sass.disassembly import disassemble
@@ -73,7 +74,7 @@ class Study:
 
     @cached_property
     def names(self) -> Names | None:
-        return name_values(self.kernel, self.module, self._twin) if self.module else None
+        return Names(self.kernel, self.module, self._twin) if self.module else None
 
     @cached_property
     def values(self) -> Values:

@@ -18,7 +18,7 @@ from regwise.hardware.terms import in_terms
 from regwise.inputs.kinds import is_source, read_kernels
 from regwise.inputs.request import Request
 from regwise.model.report import KernelReport, Report
-from regwise.naming.names import start_twin
+from regwise.naming.twin.compiling import start_twin
 from regwise.sass.disassembly import disassemble
 from regwise.storage.text import printable
 

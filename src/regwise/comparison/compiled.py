@@ -7,7 +7,7 @@ from regwise.analysis.subject import Subject, prepare_subjects
 from regwise.inputs.kinds import is_source, read_kernels
 from regwise.inputs.request import Request
 from regwise.model.errors import NoKernelError, RegwiseError
-from regwise.naming.names import Twin, start_twin
+from regwise.naming.twin.compiling import Twin, start_twin
 
 
 class Compiled:

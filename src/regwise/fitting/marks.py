@@ -19,8 +19,9 @@ from regwise.model.errors import RegwiseError
 from regwise.model.fit import Wish
 from regwise.model.kernel import Kernel
 from regwise.model.names import SourceVariable
-from regwise.naming.names import name_values, start_twin
-from regwise.naming.sources import SIZE_LIMIT_BYTES, is_toolkit_header
+from regwise.naming.names import Names
+from regwise.naming.source.files import SIZE_LIMIT_BYTES, is_toolkit_header
+from regwise.naming.twin.compiling import start_twin
 from regwise.ptx.fingerprint import fingerprint, stable_name
 from regwise.ptx.parser import parse
 from regwise.ptx.printer import print_module
@@ -150,7 +151,7 @@ def _resolved(
     if not marks:
         return Priorities()
     twin = start_twin(unit, flags, kernel.arch) if unit else None
-    variables = name_values(kernel, module, twin).variables
+    variables = Names(kernel, module, twin).variables
     graph = PtxGraph(with_callees(module, kernel.name), ())
     try:
         ranked = resolve(wanted_by(marks, variables), graph).ranked

@@ -65,7 +65,7 @@ def gather_evidence(
     kernel: str, ptx: str, module: Module, twin_ptx: str, flow: Callable[[str], Dataflow]
 ) -> Evidence:
     def make() -> bytes:
-        from regwise.naming.comparison import compare
+        from regwise.naming.twin.comparison import compare
 
         with _comparing:
             return msgspec.msgpack.encode(compare(kernel, module, twin_ptx, flow))
@@ -78,5 +78,5 @@ def gather_evidence(
 def _method_stamp() -> str:
     """Changes with the code that gathers evidence."""
     package = Path(__file__).parents[1]
-    files = [*package.glob("naming/*.py"), *package.glob("interpreter/*.py")]
+    files = [*package.glob("naming/**/*.py"), *package.glob("interpreter/*.py")]
     return " ".join(map(file_stamp, sorted(files)))

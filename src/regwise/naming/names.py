@@ -12,20 +12,19 @@ from regwise.model.kernel import Kernel
 from regwise.model.names import Definition, Name, SourceVariable
 from regwise.naming.dataflow import Dataflow
 from regwise.naming.evidence import Evidence, FunctionEvidence, gather_evidence
-from regwise.naming.guesses import Guesses
-from regwise.naming.sources import Sources
-from regwise.naming.twin import Twin, start_twin
+from regwise.naming.guessing.guesses import Guesses
+from regwise.naming.source.files import Sources
+from regwise.naming.twin.compiling import Twin
 from regwise.ptx.calls import CallGraph
 from regwise.ptx.syntax import Module
 from regwise.ptx.types import type_bits
-
-__all__ = ["Names", "Twin", "name_values", "start_twin"]
 
 
 class Names:
     """`function` is always the symbol of a PTX function: the kernel, or one that it calls."""
 
-    def __init__(self, kernel: Kernel, module: Module, twin: Twin | None) -> None:
+    def __init__(self, kernel: Kernel, module: Module, twin: Twin | None = None) -> None:
+        """`module` is `kernel.ptx`, parsed. This waits for `twin`, within its time limit."""
         self.notes: tuple[str, ...] = ()
         self._kernel = kernel.name
         self._is_opencl = kernel.language == "opencl"
@@ -142,11 +141,6 @@ class Names:
                 certain=False,
                 definitions=tuple(definitions),
             )
-
-
-def name_values(kernel: Kernel, module: Module, twin: Twin | None = None) -> Names:
-    """`module` is `kernel.ptx`, parsed. This waits for `twin`, within its time limit."""
-    return Names(kernel, module, twin)
 
 
 def _reason(error: RegwiseError) -> str:

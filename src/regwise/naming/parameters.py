@@ -6,8 +6,8 @@ from pathlib import Path
 
 from regwise.inputs.source_tree import source_files
 from regwise.naming.dataflow import inline_chain
-from regwise.naming.sources import Sources, read_source
-from regwise.naming.terms import Signature
+from regwise.naming.source.files import Sources, read_source
+from regwise.naming.source.terms import Signature
 from regwise.ptx.syntax import Location, Module
 from regwise.toolchain.demangle import bare_name
 
@@ -26,7 +26,7 @@ def parameter_names(module: Module, name: str, folder: Path) -> list[str] | None
 
 
 def _definitions(word: str, folder: Path) -> Iterator[Signature]:
-    from regwise.naming.c_source import CSource
+    from regwise.naming.source.c import CSource
 
     heading = re.compile(rb"__global__[^;{}]{0,400}?\b(%s)\s*\(" % re.escape(word.encode()))
     for path in source_files(folder, _FOLDERS_SEARCHED):

@@ -12,10 +12,10 @@ from msgspec.structs import replace
 from regwise.model.names import Name
 from regwise.naming.dataflow import Dataflow, Write, addresses, inline_chain, is_depot, symbol_of
 from regwise.naming.evidence import FunctionEvidence
-from regwise.naming.line_terms import OPERATORS
-from regwise.naming.places import Place, Places
-from regwise.naming.sources import Sources
-from regwise.naming.terms import CALL, MEMORY, STEP, Term
+from regwise.naming.guessing.line_terms import OPERATORS
+from regwise.naming.guessing.places import Place, Places
+from regwise.naming.source.files import Sources
+from regwise.naming.source.terms import CALL, MEMORY, STEP, Term
 from regwise.naming.wording import make_name, operand_text
 from regwise.ptx.syntax import Instruction, Location, Register, Symbol, Vector
 from regwise.ptx.types import type_bits

@@ -10,10 +10,10 @@ from functools import cached_property
 from regwise.model.names import Name
 from regwise.naming.dataflow import Dataflow, Write, addresses, is_depot, symbol_of
 from regwise.naming.evidence import FunctionEvidence
-from regwise.naming.line_terms import any_element, references
-from regwise.naming.places import Places
-from regwise.naming.plain_names import PlainNames
-from regwise.naming.terms import CALL, Term, identifiers
+from regwise.naming.guessing.line_terms import any_element, references
+from regwise.naming.guessing.places import Places
+from regwise.naming.guessing.plain_names import PlainNames
+from regwise.naming.source.terms import CALL, Term, identifiers
 from regwise.naming.wording import as_operand, make_name, operand_text, without_numbers
 from regwise.ptx.syntax import Instruction, Location, Symbol
 from regwise.ptx.types import type_bits

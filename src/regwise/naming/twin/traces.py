@@ -11,10 +11,10 @@ from regwise.interpreter.memory import STACK
 from regwise.interpreter.slots import elements
 from regwise.interpreter.steps import Step
 from regwise.model.names import Definition
-from regwise.naming.explorer import Explorer
-from regwise.naming.layouts import Leaf
-from regwise.naming.scopes import DebugFunction, DebugInfo, DebugVariable, Site
-from regwise.naming.source_steps import SourceStep, source_steps
+from regwise.naming.debug.layouts import Leaf
+from regwise.naming.debug.scopes import DebugFunction, DebugInfo, DebugVariable, Site
+from regwise.naming.twin.explorer import Explorer
+from regwise.naming.twin.source_steps import SourceStep, source_steps
 from regwise.ptx.effects import destination
 from regwise.ptx.syntax import Address, Instruction, Module, Register, leaves
 from regwise.ptx.types import type_bits

@@ -10,13 +10,13 @@ from itertools import islice
 
 from regwise.model.names import Definition, SourceVariable, Space
 from regwise.naming.dataflow import inline_chain
-from regwise.naming.depots import Occupant
-from regwise.naming.layouts import Leaf
-from regwise.naming.matching import Matcher
-from regwise.naming.runs import Runs
-from regwise.naming.scopes import DebugVariable, Site
-from regwise.naming.sources import is_toolkit_header
-from regwise.naming.traces import Holder
+from regwise.naming.debug.layouts import Leaf
+from regwise.naming.debug.scopes import DebugVariable, Site
+from regwise.naming.source.files import is_toolkit_header
+from regwise.naming.twin.depots import Occupant
+from regwise.naming.twin.matching import Matcher
+from regwise.naming.twin.runs import Runs
+from regwise.naming.twin.traces import Holder
 from regwise.ptx.syntax import Function, Module, Variable
 from regwise.toolchain.demangle import demangle
 

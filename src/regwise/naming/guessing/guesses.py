@@ -11,12 +11,12 @@ from msgspec.structs import replace
 from regwise.model.names import Name, Relation
 from regwise.naming.dataflow import Dataflow, Write, is_indexing
 from regwise.naming.evidence import FunctionEvidence
-from regwise.naming.line_terms import OPERATORS, term_of
-from regwise.naming.places import Places
-from regwise.naming.plain_names import PlainNames
-from regwise.naming.references import References
-from regwise.naming.sources import Sources
-from regwise.naming.terms import CALL, STEP, Term, identifiers
+from regwise.naming.guessing.line_terms import OPERATORS, term_of
+from regwise.naming.guessing.places import Places
+from regwise.naming.guessing.plain_names import PlainNames
+from regwise.naming.guessing.references import References
+from regwise.naming.source.files import Sources
+from regwise.naming.source.terms import CALL, STEP, Term, identifiers
 from regwise.naming.wording import as_operand, make_name, operand_text, without_numbers
 from regwise.ptx.syntax import Instruction, Location, Operand, Register
 from regwise.toolchain.demangle import short_name

@@ -6,14 +6,14 @@ from itertools import islice
 
 from regwise.model.names import Name
 from regwise.naming.dataflow import Dataflow
-from regwise.naming.depots import find_occupants
+from regwise.naming.debug.scopes import DebugInfo, DebugVariable
 from regwise.naming.evidence import Aggregate, Evidence, FunctionEvidence, Series
-from regwise.naming.matching import Match, Matcher, is_telling
-from regwise.naming.runs import Runs
-from regwise.naming.scopes import DebugInfo, DebugVariable
-from regwise.naming.source_steps import SourceStep
-from regwise.naming.traces import Sample
-from regwise.naming.variables import MOST_LEAVES, Census
+from regwise.naming.twin.census import MOST_LEAVES, Census
+from regwise.naming.twin.depots import find_occupants
+from regwise.naming.twin.matching import Match, Matcher, is_telling
+from regwise.naming.twin.runs import Runs
+from regwise.naming.twin.source_steps import SourceStep
+from regwise.naming.twin.traces import Sample
 from regwise.naming.wording import make_name
 from regwise.ptx.parser import parse
 from regwise.ptx.syntax import Module

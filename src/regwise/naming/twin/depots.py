@@ -8,9 +8,9 @@ from bisect import bisect_right
 from collections import Counter, defaultdict
 from typing import NamedTuple
 
-from regwise.naming.matching import is_telling
-from regwise.naming.runs import Runs
-from regwise.naming.scopes import DebugVariable
+from regwise.naming.debug.scopes import DebugVariable
+from regwise.naming.twin.matching import is_telling
+from regwise.naming.twin.runs import Runs
 
 _TELLING_VOTES = 8
 _LARGEST_PADDING = 32

@@ -5,7 +5,7 @@ from collections.abc import Mapping, Sequence
 from functools import cache, cached_property
 from pathlib import Path
 
-from regwise.naming.terms import Line, Signature, Source
+from regwise.naming.source.terms import Line, Signature, Source
 from regwise.ptx.syntax import Module
 from regwise.storage.text import decode, read_text
 
@@ -54,13 +54,13 @@ class Sources:
         if content is None:
             return None
         if path.suffix == ".py":
-            from regwise.naming.python_source import PythonSource
+            from regwise.naming.source.python import PythonSource
 
             try:
                 return PythonSource(content)
             except (SyntaxError, ValueError):
                 return None
-        from regwise.naming.c_source import CSource
+        from regwise.naming.source.c import CSource
 
         return CSource(content, self._accessors)
 

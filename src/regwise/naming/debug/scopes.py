@@ -6,8 +6,8 @@ from dataclasses import dataclass, field
 from functools import cache, cached_property
 from typing import NamedTuple
 
-from regwise.naming.dwarf import Attribute, Dwarf, Entry, Storage, Tag
-from regwise.naming.layouts import Layout, Layouts
+from regwise.naming.debug.dwarf import Attribute, Dwarf, Entry, Storage, Tag
+from regwise.naming.debug.layouts import Layout, Layouts
 from regwise.ptx.syntax import Function, Instruction, Label, Location, Module
 
 Site = tuple[str, int]

@@ -8,7 +8,7 @@ from typing import NamedTuple
 import tree_sitter_cuda
 from tree_sitter import Language, Node, Parser
 
-from regwise.naming.terms import (
+from regwise.naming.source.terms import (
     CALL,
     MEMORY,
     STEP,

@@ -6,8 +6,8 @@ from typing import NamedTuple
 
 from regwise.model.names import Name, Relation
 from regwise.naming.dataflow import inline_chain
-from regwise.naming.sources import Sources, is_toolkit_header
-from regwise.naming.terms import Line
+from regwise.naming.source.files import Sources, is_toolkit_header
+from regwise.naming.source.terms import Line
 from regwise.naming.wording import make_name
 from regwise.ptx.syntax import Instruction, Location
 

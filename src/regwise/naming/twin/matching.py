@@ -14,10 +14,10 @@ from typing import NamedTuple
 
 from regwise.model.names import Definition
 from regwise.naming.dataflow import Dataflow, Write, inline_chain
-from regwise.naming.runs import Runs
-from regwise.naming.scopes import DebugVariable, Site
-from regwise.naming.sources import is_toolkit_header
-from regwise.naming.traces import Call, Holder, Holding, Sample
+from regwise.naming.debug.scopes import DebugVariable, Site
+from regwise.naming.source.files import is_toolkit_header
+from regwise.naming.twin.runs import Runs
+from regwise.naming.twin.traces import Call, Holder, Holding, Sample
 from regwise.ptx.syntax import Float, Instruction, Integer, Register
 
 _READERS_CONSIDERED = 24

@@ -7,8 +7,8 @@ from functools import cache
 from regwise.interpreter.inputs import Inputs, Ranges
 from regwise.model.errors import RegwiseError
 from regwise.naming.dataflow import Dataflow
-from regwise.naming.scopes import DebugFunction, DebugInfo
-from regwise.naming.traces import Holding, RealTracer, Sample, TwinTracer
+from regwise.naming.debug.scopes import DebugFunction, DebugInfo
+from regwise.naming.twin.traces import Holding, RealTracer, Sample, TwinTracer
 from regwise.ptx.calls import CallGraph
 from regwise.ptx.opencl import is_by_opencl_driver
 from regwise.ptx.syntax import Module

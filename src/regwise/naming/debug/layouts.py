@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from functools import cache
 from typing import NamedTuple
 
-from regwise.naming.dwarf import Attribute, Dwarf, Entry, Tag
+from regwise.naming.debug.dwarf import Attribute, Dwarf, Entry, Tag
 
 _ALIASES = frozenset({Tag.TYPEDEF, Tag.CONST, Tag.VOLATILE, Tag.RESTRICT})
 _RECORDS = frozenset({Tag.STRUCT, Tag.CLASS, Tag.UNION})

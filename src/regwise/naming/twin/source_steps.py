@@ -6,10 +6,10 @@ that the twin has for a statement is the third in its text, provided that both h
 
 from typing import NamedTuple
 
+from regwise.naming.debug.scopes import DebugFunction
 from regwise.naming.evidence import Series
-from regwise.naming.scopes import DebugFunction
-from regwise.naming.sources import is_toolkit_header
-from regwise.naming.terms import function_name
+from regwise.naming.source.files import is_toolkit_header
+from regwise.naming.source.terms import function_name
 from regwise.ptx.calls import call_target
 from regwise.ptx.syntax import Address, Symbol
 from regwise.toolchain.demangle import short_name

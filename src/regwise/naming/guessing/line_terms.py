@@ -1,7 +1,7 @@
 """Picking out the terms of a line that an instruction may stand for."""
 
 from regwise.naming.evidence import Series
-from regwise.naming.terms import CALL, MEMORY, Line, Term, function_name, identifiers
+from regwise.naming.source.terms import CALL, MEMORY, Line, Term, function_name, identifiers
 from regwise.naming.wording import without_numbers
 from regwise.ptx.syntax import Instruction
 

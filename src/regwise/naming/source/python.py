@@ -3,7 +3,7 @@
 import ast
 from collections import defaultdict
 
-from regwise.naming.terms import CALL, MEMORY, Assignment, Line, Signature, Term
+from regwise.naming.source.terms import CALL, MEMORY, Assignment, Line, Signature, Term
 
 _OPERATORS: dict[type, str] = {
     ast.Add: "+", ast.Sub: "-", ast.Mult: "*", ast.Div: "/", ast.FloorDiv: "/", ast.Mod: "%",
