@@ -22,7 +22,7 @@ import msgspec
 
 import regwise
 from regwise.model.verdict import Rivals, Tuning, Verdict
-from regwise.render.tuning import describe_plan
+from regwise.render.words.tuning import describe_plan
 
 HEAVY_REGISTERS = 128
 COLUMNS = ("smem", "stock", "exact", "assumed")

@@ -11,7 +11,7 @@ import typer
 import regwise
 from regwise.cli.diff import diff as diff_command
 from regwise.comparison.toolkits import using_toolkit
-from regwise.render.diff import print_diff
+from regwise.render.terminal.diff import print_diff
 from regwise.toolchain.tools import find_tool, toolkit_directory
 
 KERNELS = Path(__file__).parent / "kernels"

@@ -16,9 +16,9 @@ from msgspec.structs import replace
 from regwise.model.check import Check, Failure, Violation
 from regwise.model.diff import Cause
 from regwise.model.report import KernelReport, Place, Registers
-from regwise.render.github import to_annotations
-from regwise.render.markdown import to_markdown
-from regwise.render.sarif import to_sarif
+from regwise.render.ci.github import to_annotations
+from regwise.render.ci.markdown import to_markdown
+from regwise.render.ci.sarif import to_sarif
 
 CHECKOUT = Path(__file__).parents[2]
 NAME = "ns::k<a|b, 1>"

@@ -1,7 +1,7 @@
 import pytest
 
 from regwise.model.finding import Excerpt, Finding, Outcome, Remedy
-from regwise.render.findings import print_findings
+from regwise.render.terminal.explain.findings import print_findings
 
 
 def finding(text, word):

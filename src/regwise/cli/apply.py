@@ -30,7 +30,7 @@ def apply(
 
     from regwise.delivery.apply import apply
     from regwise.render.json import print_json
-    from regwise.render.patch import print_patch
+    from regwise.render.terminal.patch import print_patch
     from regwise.storage.text import printable
 
     sources = list(itertools.takewhile(lambda word: not word.startswith("-"), words or ()))

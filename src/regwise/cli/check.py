@@ -55,11 +55,11 @@ def check(
 ) -> None:
     """Fail if a kernel is over its budget, or worse than the baseline. Needs no GPU."""
     from regwise.comparison.check import check as run_check
-    from regwise.render.check import print_check
-    from regwise.render.github import to_annotations
+    from regwise.render.ci.github import to_annotations
+    from regwise.render.ci.markdown import to_markdown
+    from regwise.render.ci.sarif import to_sarif
     from regwise.render.json import print_json
-    from regwise.render.markdown import to_markdown
-    from regwise.render.sarif import to_sarif
+    from regwise.render.terminal.check import print_check
     from regwise.storage.atomic import write_atomically
 
     printed = [json, github, markdown == _STDOUT, sarif == _STDOUT]

@@ -75,7 +75,7 @@ def diff(
 
         print_json(result)
     else:
-        from regwise.render.diff import print_diff
+        from regwise.render.terminal.diff import print_diff
 
         print_diff(result)
     if html:

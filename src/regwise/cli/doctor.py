@@ -6,8 +6,8 @@ from regwise.cli.options import JsonOption
 def doctor(json: JsonOption = False) -> None:
     """Check the tools, driver and GPU, and say how to mend them."""
     from regwise.diagnosis import checks
-    from regwise.render.doctor import print_diagnosis
     from regwise.render.json import print_json
+    from regwise.render.terminal.doctor import print_diagnosis
 
     diagnosis = checks.doctor()
     if json:

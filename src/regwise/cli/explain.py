@@ -65,7 +65,7 @@ def explain(
 
         print_json(report)
     else:
-        from regwise.render.explain import print_report
+        from regwise.render.terminal.explain.report import print_report
 
         chosen = ["-k", kernel] if kernel and len(report.kernels) == 1 else []
         build = [

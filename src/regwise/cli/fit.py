@@ -67,16 +67,16 @@ def fit(
     If the request cannot be met, the nearest result is given and the exit status is 1.
     """
     from regwise.fitting.fit import fit
-    from regwise.render.fit import print_fit
     from regwise.render.json import print_json
-    from regwise.render.progress import showing_progress
+    from regwise.render.terminal.fit import print_fit
+    from regwise.render.terminal.progress import showing_progress
 
     refuse_second_file("fit", flags)
     if split is not None and dask is not None:
         raise RegwiseError("--split builds too little to use a cluster", help="leave out --dask")
     if split is not None:
         from regwise.fitting.split import split as split_kernel
-        from regwise.render.split import print_split
+        from regwise.render.terminal.split import print_split
 
         pair = split_kernel(
             file,

@@ -27,6 +27,6 @@ def occupancy(
 
         print_json(result)
     else:
-        from regwise.render.occupancy import print_occupancy
+        from regwise.render.terminal.occupancy import print_occupancy
 
         print_occupancy(result)

@@ -30,7 +30,7 @@ def record(
     With --json the summary takes standard output, and the program's goes to standard error.
     """
     from regwise.render.json import print_json
-    from regwise.render.profile import print_profile
+    from regwise.render.terminal.profile import print_profile
     from regwise.tuning.record import record
 
     profile = record(

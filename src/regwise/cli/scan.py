@@ -47,7 +47,9 @@ def scan(
     """Rank the kernels of builds and libraries by spills and registers. Needs no GPU."""
     from regwise.cluster.executor import cluster_workers
     from regwise.model.scan import Order
-    from regwise.render import scan as render
+    from regwise.render.scan_data import print_scan_csv, print_scan_json
+    from regwise.render.terminal.kernels import TABLE_ROWS
+    from regwise.render.terminal.scan import print_problems, print_scan
     from regwise.scanning.scan import scan_on
     from regwise.scanning.workers import forked_workers
 
@@ -59,9 +61,9 @@ def scan(
     found = scan_on(workers, paths, kernel, arch, block, min_registers, spilling, cast(Order, sort))
     gc.freeze()  # or they are all traversed once more at exit
     if json:
-        render.print_json(found, top or None)
+        print_scan_json(found, top or None)
     elif csv:
-        render.print_csv(found, top or None)
+        print_scan_csv(found, top or None)
     else:
-        render.print_table(found, render.TABLE_ROWS if top is None else top or None)
-    render.print_problems(found)
+        print_scan(found, TABLE_ROWS if top is None else top or None)
+    print_problems(found)

@@ -61,6 +61,6 @@ def show(
 
         print_json(listing)
     else:
-        from regwise.render.show import print_listing
+        from regwise.render.terminal.show.listing import print_listing
 
         print_listing(listing)

@@ -49,8 +49,8 @@ def tune(
     An interrupted run resumes when the same command is given again.
     """
     from regwise.render.json import print_json
-    from regwise.render.progress import showing_progress
-    from regwise.render.tuning import print_tuning
+    from regwise.render.terminal.progress import showing_progress
+    from regwise.render.terminal.tuning import print_tuning
     from regwise.tuning.tune import tune
 
     words = target or [str(recording)]

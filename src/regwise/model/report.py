@@ -33,6 +33,11 @@ class Place(Struct, frozen=True, kw_only=True):
     loop_depth: int = 0
     """In the machine code, with the loops around the calls that lead here."""
 
+    @property
+    def is_in_library(self) -> bool:
+        """Whether the function is one of CUDA's own routines, such as division."""
+        return self.function.startswith(("__cuda_", "__internal_"))
+
 
 class Registers(Struct, frozen=True, kw_only=True):
     virtual: int | None = None

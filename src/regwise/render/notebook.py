@@ -11,14 +11,14 @@ from regwise.model.listing import Listing
 from regwise.model.report import Report
 from regwise.model.scan import Scan
 from regwise.model.verdict import Tuning, Verdict
-from regwise.render.check import print_check
 from regwise.render.console import printed_as_html
-from regwise.render.diff import print_diff
-from regwise.render.explain import print_report
-from regwise.render.fit import print_fit
-from regwise.render.scan import print_table
-from regwise.render.show import print_listing
-from regwise.render.tuning import print_tuning, print_verdict
+from regwise.render.terminal.check import print_check
+from regwise.render.terminal.diff import print_diff
+from regwise.render.terminal.explain.report import print_report
+from regwise.render.terminal.fit import print_fit
+from regwise.render.terminal.scan import print_scan
+from regwise.render.terminal.show.listing import print_listing
+from regwise.render.terminal.tuning import print_tuning, print_verdict
 
 _PRINTERS: dict[type, Callable[[Any], None]] = {
     Report: print_report,
@@ -26,7 +26,7 @@ _PRINTERS: dict[type, Callable[[Any], None]] = {
     Fit: print_fit,
     Diff: print_diff,
     Check: print_check,
-    Scan: print_table,
+    Scan: print_scan,
     Tuning: print_tuning,
     Verdict: print_verdict,
 }

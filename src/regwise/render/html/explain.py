@@ -3,10 +3,10 @@
 from pathlib import Path
 
 from regwise.model.atlas import Atlas
-from regwise.render.explain import describe_shared, describe_spills, describe_stack
-from regwise.render.findings import describe_outcome
 from regwise.render.html.packing import pack
 from regwise.render.html.page import write_page
+from regwise.render.words.memory import describe_shared, describe_spills, describe_stack
+from regwise.render.words.remedies import describe_compiled
 
 _SCRIPTS = ("unpack", "list", "selection", "axis", "pressure", "lifetimes", "panes", "explain")
 
@@ -19,7 +19,7 @@ def write_atlas(atlas: Atlas, path: Path) -> None:
         report=atlas.report,
         maps=atlas.maps,
         pack=pack,
-        describe_outcome=describe_outcome,
+        describe_compiled=describe_compiled,
         describe_shared=describe_shared,
         describe_spills=describe_spills,
         describe_stack=describe_stack,

@@ -16,9 +16,9 @@ from markupsafe import Markup
 
 from regwise.hardware.terms import in_terms
 from regwise.render.console import harmless, stderr
-from regwise.render.lengths import abridge
-from regwise.render.occupancy import describe_occupancy, describe_steps
-from regwise.render.units import counted, duration
+from regwise.render.words.lengths import abridge
+from regwise.render.words.occupancy import describe_occupancy, describe_steps
+from regwise.render.words.units import counted, duration, figure
 from regwise.storage.atomic import write_atomically
 
 
@@ -49,7 +49,7 @@ def _environment() -> jinja2.Environment:
         basename=lambda path: PurePath(path).name or path,
         counted=counted,
         duration=duration,
-        figure=lambda number: "?" if number is None else f"{number:,}",
+        figure=figure,
         in_terms=lambda words, language: in_terms(language, words),
         occupancy=describe_occupancy,
         percent=lambda share: f"{share:.0%}",

@@ -9,7 +9,7 @@ from regwise.model.passes import is_assumption
 from regwise.model.plan import Plan
 from regwise.model.verdict import Tuning, Verdict
 from regwise.render.html.page import write_page
-from regwise.render.tuning import describe_plan, describe_verdict
+from regwise.render.words.tuning import describe_plan, describe_verdict
 
 
 class _Variant(Struct, frozen=True):

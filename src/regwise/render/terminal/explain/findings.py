@@ -1,18 +1,17 @@
 """Findings for the terminal: a headline, the place with a caret, then context and remedies."""
 
-import textwrap
 from collections.abc import Iterator, Sequence
-from pathlib import Path
 
 from rich.cells import cell_len
 from rich.text import Text
 
 from regwise.hardware.terms import in_terms
-from regwise.model.finding import Excerpt, Finding, Outcome
+from regwise.model.finding import Excerpt, Finding
 from regwise.model.kernel import Language
 from regwise.render.console import stdout
-from regwise.render.explain_page import page_width
-from regwise.render.units import counted
+from regwise.render.terminal.page import page_width, wrapped
+from regwise.render.words.places import file_and_line
+from regwise.render.words.remedies import describe_compiled
 
 _COLOURS = {"error": "red", "warning": "yellow", "note": "blue"}
 _CUT = "..."
@@ -32,14 +31,14 @@ def _lines(finding: Finding, language: Language) -> Iterator[Text]:
     colour = f"bold {_COLOURS[finding.severity]}"
     yield _wrapped(Text(f"{finding.code}: ", colour), finding.message, "bold")
     if finding.file is not None:
-        place = f"  {Path(finding.file).name}:{finding.line}"
+        place = f"  {file_and_line(finding.file, finding.line)}"
         yield from _quoted(place, finding.excerpt, colour) if finding.excerpt else [Text(place)]
     for sentence in finding.context:
         yield _wrapped(Text("  "), sentence)
     for number, remedy in enumerate(finding.remedies):
         yield _wrapped(Text("    or: " if number else "  help: ", "cyan"), remedy.text)
         if remedy.compiled:
-            outcome = in_terms(language, describe_outcome(remedy.compiled))
+            outcome = in_terms(language, describe_compiled(remedy.compiled))
             yield _wrapped(Text(" " * len("  help: ")), outcome, "green")
 
 
@@ -73,27 +72,5 @@ def _window(excerpt: Excerpt, width: int) -> tuple[str, int, int]:
     return before + text[first:last] + after, start + shift, min(end, last) + shift
 
 
-def describe_outcome(outcome: Outcome) -> str:
-    parts = [f"{outcome.registers} registers"]
-    if outcome.spill_store_bytes or outcome.spill_load_bytes:
-        parts.append(f"spills {outcome.spill_store_bytes:,}/{outcome.spill_load_bytes:,} B st/ld")
-    elif outcome.spill_store_bytes == 0:
-        parts.append("no spills")
-    if outcome.stack_bytes is not None:
-        parts.append(f"{outcome.stack_bytes:,} B of stack" if outcome.stack_bytes else "no stack")
-    if outcome.shared_bytes:
-        parts.append(f"{outcome.shared_bytes:,} B shared")
-    blocks = counted(outcome.blocks, "block")
-    share = f"{outcome.warps / outcome.max_warps:.0%}"
-    parts.append(f"{blocks} ({share})" if outcome.blocks else "cannot launch")
-    return f"compiled, not timed: {', '.join(parts)}"
-
-
 def _wrapped(label: Text, words: str, style: str = "") -> Text:
-    """Output that is piped is left on one line, for grep."""
-    if stdout.is_terminal:
-        lines = textwrap.wrap(
-            words, page_width() - len(label), break_long_words=False, break_on_hyphens=False
-        )
-        words = f"\n{'':{len(label)}}".join(lines)
-    return Text.assemble(label, (words, style))
+    return Text.assemble(label, (wrapped(words, len(label)), style))

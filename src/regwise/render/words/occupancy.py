@@ -1,10 +1,7 @@
-"""Occupancy in words, the same in `regwise occupancy` and `regwise explain`."""
-
-from rich.text import Text
+"""Occupancy and its steps, in words."""
 
 from regwise.model.occupancy import Limit, Occupancy, Step
-from regwise.render.console import stdout
-from regwise.render.units import counted
+from regwise.render.words.units import counted
 
 _LIMITS: dict[Limit, str] = {
     "warps": "the warps a multiprocessor holds",
@@ -43,19 +40,6 @@ def describe_steps(occupancy: Occupancy) -> list[tuple[str, str]]:
     return rows
 
 
-def print_occupancy(occupancy: Occupancy) -> None:
-    needs = [
-        occupancy.arch,
-        counted(occupancy.block, "thread"),
-        counted(occupancy.registers, "register"),
-    ]
-    if occupancy.shared_bytes:
-        needs.append(f"{occupancy.shared_bytes:,} B of shared memory")
-    stdout.print(Text(", ".join(needs), "bold"))
-    for label, words in [("occupancy", describe_occupancy(occupancy)), *describe_steps(occupancy)]:
-        stdout.print(f"{label:<12}{words}")
-
-
 def _cuts(occupancy: Occupancy, step: Step) -> str:
     cuts = []
     if step.registers < occupancy.registers:
@@ -63,3 +47,8 @@ def _cuts(occupancy: Occupancy, step: Step) -> str:
     if step.shared_bytes < occupancy.shared_bytes:
         cuts.append(f"{step.shared_bytes:,} B of shared memory")
     return " and ".join(cuts)
+
+
+def describe_share(occupancy: Occupancy) -> str:
+    """For a table's cell: `25%`, or `no launch`."""
+    return f"{occupancy.warps / occupancy.max_warps:.0%}" if occupancy.blocks else "no launch"

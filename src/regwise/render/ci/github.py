@@ -1,9 +1,9 @@
 """The outcome of `check` as GitHub's workflow commands, which put it beside the lines at fault."""
 
 from regwise.model.check import Check, Failure
-from regwise.render.check import describe_outcome
-from regwise.render.lengths import abridge
-from regwise.render.locations import locate
+from regwise.render.ci.locations import locate
+from regwise.render.words.check import describe_outcome
+from regwise.render.words.lengths import abridge
 
 _IN_MESSAGE = {ord("%"): "%25", ord("\r"): "%0D", ord("\n"): "%0A"}
 _IN_PROPERTY = {**_IN_MESSAGE, ord(":"): "%3A", ord(","): "%2C"}

@@ -5,6 +5,20 @@ def counted(number: int, noun: str) -> str:
     return f"{number} {noun}" if number == 1 else f"{number} {noun}s"
 
 
+def figure(number: int | None) -> str:
+    return "?" if number is None else f"{number:,}"
+
+
+def span(ends: tuple[int, int] | None) -> str:
+    """As `80-95`, or `88` if the ends are the same."""
+    return "-".join(map(str, dict.fromkeys(ends or ())))
+
+
+def stored_and_loaded(stored: int, loaded: int) -> list[str]:
+    """Two cells of a table."""
+    return [f"{count:,} B" if count else "-" for count in (stored, loaded)]
+
+
 def duration(seconds: float) -> str:
     value, unit = next(
         ((seconds / scale, unit) for scale, unit in ((1, "s"), (1e-3, "ms")) if seconds >= scale),

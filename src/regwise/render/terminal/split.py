@@ -8,21 +8,22 @@ from rich.text import Text
 from regwise.model.fit import Counts
 from regwise.model.split import Split
 from regwise.render.console import stdout
-from regwise.render.explain_page import labelled, print_row
-from regwise.render.fit import figures, print_moved
-from regwise.render.lengths import abridge
-from regwise.render.units import counted
+from regwise.render.terminal.moved import print_moved
+from regwise.render.terminal.page import labelled, print_row, print_rows
+from regwise.render.words.counts import describe_counts
+from regwise.render.words.lengths import abridge
+from regwise.render.words.places import file_and_line
+from regwise.render.words.units import counted
 
 
 def print_split(split: Split) -> None:
-    where = f" at {Path(split.cut_file).name}:{split.cut_line}" if split.cut_file else ""
+    where = f" at {file_and_line(split.cut_file, split.cut_line)}" if split.cut_file else ""
     verdict = Text(f"split{where}", "bold green")
     if not split.met:
         verdict = Text(f"split{where}, but not met" if split.halves else "not split", "bold red")
     setting = f"   {split.arch}, {counted(split.block, 'thread')}   "
     stdout.print(Text.assemble((abridge(split.demangled), "bold"), setting, verdict))
-    for number, reason in enumerate(split.reasons):
-        print_row("" if number else "reason", reason)
+    print_rows("reason", split.reasons)
     if not split.halves:
         return
     for label, counts in zip(
@@ -47,7 +48,7 @@ def print_split(split: Split) -> None:
 
 
 def _describe(counts: Counts) -> str:
-    spills = dict(figures(counts))["spills"]
+    spills = dict(describe_counts(counts))["spills"]
     return (
         f"{counts.registers.allocated} registers, {counted(counts.occupancy.blocks, 'block')}; "
         f"spills: {spills}"

@@ -6,7 +6,7 @@ from collections.abc import Callable, Iterator
 from rich.text import Text
 
 from regwise.render.console import stderr
-from regwise.render.lengths import abridge
+from regwise.render.words.lengths import abridge
 
 
 @contextlib.contextmanager

@@ -1,14 +1,14 @@
 """What the terminal forms of `diff` and `check` share: a kernel's heading, and its causes."""
 
 from collections.abc import Sequence
-from pathlib import Path
 
 from rich.text import Text
 
 from regwise.model.diff import Cause
 from regwise.render.console import stdout
-from regwise.render.explain_page import print_wrapped, with_excerpt
-from regwise.render.lengths import abridge
+from regwise.render.terminal.page import print_wrapped, with_excerpt
+from regwise.render.words.lengths import abridge
+from regwise.render.words.places import file_and_line
 
 _LONGEST_CAUSE = 100
 _INDENT = 2
@@ -19,7 +19,7 @@ def print_heading(verdict: str, style: str, name: str, setting: str) -> None:
 
 
 def _print_indented(words: str) -> None:
-    print_wrapped(" " * _INDENT, words, indent=_INDENT)
+    print_wrapped(" " * _INDENT, words)
 
 
 def print_account(summary: str, effects: Sequence[str], causes: Sequence[Cause]) -> None:
@@ -38,14 +38,9 @@ def print_account(summary: str, effects: Sequence[str], causes: Sequence[Cause])
 
 def _print_place(cause: Cause) -> None:
     if (place := cause.place) and place.file:
-        where = f"{'was ' * (cause.side == 'old')}{Path(place.file).name}:{place.line}"
+        where = f"{'was ' if cause.side == 'old' else ''}{file_and_line(place.file, place.line)}"
         margin = 2 * _INDENT
         stdout.print(Text(" " * margin + with_excerpt(where, place.text, margin), "cyan"))
-
-
-def print_notes(notes: Sequence[str], indent: int = 0) -> None:
-    for note in notes:
-        print_wrapped(f"{'':{indent}}note: ", note, indent=indent + len("note: "))
 
 
 def _describe_amount(cause: Cause) -> str:

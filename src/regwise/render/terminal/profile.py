@@ -6,9 +6,9 @@ from collections.abc import Iterator
 from regwise.model.recording import Dimensions
 from regwise.model.verdict import KernelProfile, Outcome, Profile
 from regwise.render.console import stderr
-from regwise.render.lengths import abridge
-from regwise.render.tables import columns
-from regwise.render.units import duration, size
+from regwise.render.terminal.tables import columns
+from regwise.render.words.lengths import abridge
+from regwise.render.words.units import duration, size
 
 _SHARE_LISTED = 0.02
 _ROWS = 12

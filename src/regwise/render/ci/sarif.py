@@ -10,8 +10,8 @@ from urllib.parse import quote
 
 from regwise.model.check import Check, Failure, Limited, Violation
 from regwise.ptx.fingerprint import stable_name
-from regwise.render.check import HOW_TO_ACCEPT
-from regwise.render.locations import in_repository, locate
+from regwise.render.ci.locations import in_repository, locate
+from regwise.render.words.check import HOW_TO_ACCEPT
 
 _SCHEMA = (
     "https://docs.oasis-open.org/sarif/sarif/v2.1.0/errata01/os/schemas/sarif-schema-2.1.0.json"

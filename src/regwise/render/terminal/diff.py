@@ -6,9 +6,10 @@ from collections.abc import Sequence
 from rich.text import Text
 
 from regwise.model.diff import Diff, KernelDiff, Side, Status
-from regwise.render.causes import print_account, print_heading, print_notes
 from regwise.render.console import stdout
-from regwise.render.lengths import abridge
+from regwise.render.terminal.causes import print_account, print_heading
+from regwise.render.terminal.page import print_notes
+from regwise.render.words.lengths import abridge
 
 _STYLES: dict[Status, str] = {
     "worse": "bold red",

@@ -3,13 +3,10 @@
 from rich.text import Text
 
 from regwise.model.check import Check
-from regwise.render.causes import print_account, print_heading, print_notes
 from regwise.render.console import stdout
-from regwise.render.units import counted
-
-HOW_TO_ACCEPT = "`regwise explain` has remedies; if this is meant, run again with --update-baseline"
-MOST_FAILURES = 50
-"""Beyond this a list for people is cut short."""
+from regwise.render.terminal.causes import print_account, print_heading
+from regwise.render.terminal.page import print_notes
+from regwise.render.words.check import HOW_TO_ACCEPT, MOST_FAILURES, describe_outcome
 
 
 def print_check(check: Check) -> None:
@@ -26,13 +23,3 @@ def print_check(check: Check) -> None:
     stdout.print(Text(describe_outcome(check), "bold green" if check.passed else "bold red"))
     if check.failures:
         stdout.print(Text.assemble(("help: ", "cyan"), HOW_TO_ACCEPT))
-
-
-def describe_outcome(check: Check) -> str:
-    against = " and ".join(filter(None, (check.budgets, check.baseline)))
-    kernels = counted(check.checked, "kernel")
-    outcome = (
-        f"passed: {kernels}" if check.passed else f"failed: {len(check.failures)} of {kernels}"
-    )
-    excused = f"; {check.excused} over budget, as in the baseline" if check.excused else ""
-    return f"{outcome}, against {against}{excused}"

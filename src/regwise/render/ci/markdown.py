@@ -3,9 +3,9 @@
 import re
 
 from regwise.model.check import Check, Failure
-from regwise.render.check import HOW_TO_ACCEPT, MOST_FAILURES, describe_outcome
-from regwise.render.lengths import abridge
-from regwise.render.locations import in_repository
+from regwise.render.ci.locations import in_repository
+from regwise.render.words.check import HOW_TO_ACCEPT, MOST_FAILURES, describe_outcome
+from regwise.render.words.lengths import abridge
 
 _QUOTED = re.compile(r"`([^`]+)`")
 _MARKUP = re.compile(r"[\\`*_\[\]<>&|~#@$!]")

@@ -1,0 +1,1 @@
+"""The output of `show`: `listing` has the summary and the legend, and `code` all between them."""
