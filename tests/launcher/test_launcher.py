@@ -170,6 +170,29 @@ def test_plans_follow_a_cmake_checkout_to_another_folder(tmp_path, project, writ
     assert [change.patched for change in patch.kernels] == [True]
 
 
+def test_plans_reach_an_nvcc_that_a_wrapper_calls(project, write_plans, launcher):
+    """Like most wrappers, this one would not pass on an option of nvcc that it does not know."""
+    tuned = write_plans(project / "main.cu", {"plain": CAP}, FLAGS)
+    wrapper = ["sh", "-c", 'test $# = 1 && nvcc -arch=sm_90 -Iinclude -cubin "$1"', "wrapper"]
+    path = os.pathsep.join((str(find_tool("nvcc").path.parent), os.environ["PATH"]))
+    environment = {**os.environ, "PATH": path}
+    subprocess.run([*launcher, *wrapper, "main.cu"], cwd=project, env=environment, check=True)
+    assert codes(project / "main.cubin")["plain"] == tuned["plain"].best.code
+
+
+@pytest.mark.skipif(not shutil.which("ccache"), reason="needs ccache")
+@pytest.mark.long
+def test_ccache_keeps_an_object_for_each_plan(project, write_plans, nvcc, launcher, monkeypatch):
+    monkeypatch.setenv("CCACHE_DIR", str(project / "ccache"))
+    words = ["-arch=sm_90", *FLAGS, "-c", "main.cu"]
+    for cap in (64, 64, 56):
+        write_plans(project / "main.cu", {"plain": Plan(max_registers=cap)}, FLAGS)
+        nvcc(*words, cwd=project, launcher=[*launcher, "ccache"], arch=False)
+        assert registers(project / "main.o")["sm_90", "plain"] == cap
+    statistics = subprocess.check_output(["ccache", "--print-stats"], text=True)
+    assert "cache_miss\t2" in statistics
+
+
 def test_a_compile_error_keeps_its_words_and_status(project, write_plans, launcher):
     write_plans(project / "main.cu", {"plain": CAP}, FLAGS)
     command = [find_tool("nvcc").path, "-c", "main.cu"]
