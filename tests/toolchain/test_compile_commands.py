@@ -54,6 +54,17 @@ def test_every_form_gives_the_same_flags(root, entry):
     assert flags_of(root / "src/flux.cu") == [["-I", str(root / "include"), '-DNAME="a b"']]
 
 
+def test_a_host_compilers_command_with_nvccs_flags_is_for_cuda(root):
+    """So it looks when a launch rule, which the database leaves out, hands it to a wrapper."""
+    source = root / "src/flux.cpp"
+    source.touch()
+    kept = "-O3 -extended-lambda -arch=sm_90 --fmad=false -Xptxas -O2"
+    command = f"/usr/bin/c++ {kept} -std=gnu++2a -fopenmp -march=native -Wall -c {source}"
+    write(root / "build", {"command": command, "file": str(source)})
+    translated = ["-std=c++20", "-Xcompiler=-fopenmp", "-Xcompiler=-march=native"]
+    assert flags_of(source) == [[*kept.split(), *translated]]
+
+
 def test_every_path_is_made_absolute(root):
     words = "-isystem=../include -include ../src/inner.cuh -include cstdio -Xcompiler -I.,-fPIC"
     write(root / "build", {"command": f"nvcc {words}"})

@@ -25,7 +25,8 @@ DatabaseChoice = str | os.PathLike[str] | bool
 
 _USUAL_FOLDERS = ("", "*build*/", "*build*/*/", "out/", "out/*/", "out/build/*/")
 _INCLUDE = re.compile(r'^[ \t]*#[ \t]*include[ \t]*["<]([^">\n]+)', re.MULTILINE)
-_CUDA_WORDS = re.compile(r"nvcc|-x[ =]?cu(da)?\b|\.cu\b")
+# A launch rule, which the database leaves out, may hand the host compiler's command to nvcc.
+_CUDA_WORDS = re.compile(r"nvcc|-x[ =]?cu(da)?\b|\.cu\b|arch[ =](sm|compute)_|-extended-lambda")
 _TRIED_FOR_A_MOVE = 50
 _DEBUGGING = frozenset({"-G", "--device-debug"})
 

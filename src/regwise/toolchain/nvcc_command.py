@@ -17,9 +17,15 @@ _HOST_PATH = re.compile(r"(^|[ ,])(-I|-isystem|-iquote|-include|@)([ ,]?)(?![/\"
 _MACRO = re.compile(r"(?:-[DU]|--(?:un)?define-macro)=?(\w+)")
 # What other compilers and wrappers of nvcc spell as it does.
 _PORTABLE = re.compile(
-    r"-[IDU]|-isystem|-include$|--?(std|arch|gencode|generate-code|rdc|relocatable-device-code"
-    r"|maxrregcount|use_fast_math|expt-[a-z-]+|extended-lambda|lineinfo)$"
+    r"-[IDU]|-isystem|--?(include|O[0-3]|arch|gpu-architecture|code|gpu-code|gencode|generate-code"
+    r"|rdc|relocatable-device-code|dc|device-c|dlto|maxrregcount|use_fast_math|ftz|fmad|prec-div"
+    r"|prec-sqrt|Xptxas|ptxas-options|Xcompiler|ccbin|expt-[a-z-]+|extended-lambda|lineinfo"
+    r"|generate-line-info|G|device-debug)$"
 )
+# Options of the host compiler that define macros, which headers insist on.
+_DEFINING_MACROS = re.compile(r"-fopenmp|-pthread|-m(arch=|cpu=|avx|sse|fma).*")
+_STANDARD = re.compile(r"(?:c|gnu)\+\+(\w\w)")
+_DRAFTS = {"0x": "11", "1y": "14", "1z": "17", "2a": "20", "2b": "23"}
 _CLANG_TARGET = re.compile(r"--(?:cuda-gpu|offload)-arch=sm_(\w+)")
 
 
@@ -36,13 +42,10 @@ def portable_flags(words: Sequence[str], folder: Path, source: Path) -> list[str
         words[words.index(nvcc) + 1 if nvcc else 1 :],
     )
     arguments = [word for word in own if Path(os.path.normpath(folder / word)) != source]
-    flags: list[str] = []
-    for option in read_options(arguments, folder):
-        if nvcc or _PORTABLE.match(option.name):
-            flags += _anchored(option, folder) if option.shapes_code else ()
-        elif target := _CLANG_TARGET.fullmatch(option.words[0]):
-            flags.append(f"-gencode=arch=compute_{target[1]},code=sm_{target[1]}")
-    return flags
+    options = read_options(arguments, folder)
+    if not nvcc:
+        options = read_options([word for each in options for word in _for_nvcc(each)], folder)
+    return [word for option in options if option.shapes_code for word in _anchored(option, folder)]
 
 
 def overridden(flags: Sequence[str], by: Sequence[str]) -> tuple[str, ...]:
@@ -58,6 +61,17 @@ def include_folders(options: Sequence[Option]) -> list[str]:
     found = filter(None, (_SEARCH_PATH.fullmatch("".join(option.words)) for option in options))
     headers = (each for each in found if each[1] not in ("-L", "--library-path"))
     return [folder for each in headers for folder in each[2].split(",")]
+
+
+def _for_nvcc(option: Option) -> list[str]:
+    """An option of another compiler, or of a wrapper, as nvcc spells it; nothing if it has none."""
+    if _PORTABLE.match(option.name):
+        return option.words
+    if option.name in ("-std", "--std") and (standard := _STANDARD.fullmatch(option.value)):
+        return [f"-std=c++{_DRAFTS.get(standard[1], standard[1])}"]
+    if target := _CLANG_TARGET.fullmatch(option.words[0]):
+        return [f"-gencode=arch=compute_{target[1]},code=sm_{target[1]}"]
+    return [f"-Xcompiler={option.words[0]}"] if _DEFINING_MACROS.fullmatch(option.words[0]) else []
 
 
 def _setting(option: Option) -> str | None:
