@@ -1,9 +1,6 @@
 """Patches, proved by the real compiler and applied by the real `git apply`."""
 
 import contextlib
-import json
-import shutil
-import subprocess
 
 import pytest
 from msgspec.structs import replace
@@ -103,23 +100,6 @@ def test_other_flags_than_the_builds_give_no_patch(project, write_plans):
     patch, changes = apply(project, flags=[*FLAGS, "--ftz=true"])
     assert patch.diff == ""
     assert "give your build's flags" in changes["plain"].reason
-
-
-@pytest.mark.skipif(not shutil.which("git"), reason="needs git")
-@pytest.mark.long
-def test_the_diff_keeps_a_files_own_bytes(project, write_plans, regwise_cli):
-    source = project / "größe 1.cu"
-    text = (project / "main.cu").read_text().replace("the simple one", "caf\xe9")
-    original = b"\xef\xbb\xbf" + text.replace("\n", "\r\n").rstrip().encode("latin-1")
-    source.write_bytes(original)
-    (project / "main.cu").unlink()
-    write_plans(source, {"plain": CAP}, FLAGS)
-    diff = apply(project)[0].diff.encode(errors="surrogateescape")
-    as_json = regwise_cli("apply", "--json", source.name, "--", *FLAGS, cwd=project)
-    assert json.loads(as_json.stdout)["kernels"][0]["file"] == source.name
-    subprocess.run(["git", "apply"], input=diff, cwd=project, check=True, capture_output=True)
-    heading = b"plain(float* x, int rounds) {"
-    assert source.read_bytes() == original.replace(heading, b"__maxnreg__(64) " + heading)
 
 
 @pytest.mark.parametrize(

@@ -56,9 +56,17 @@ def test_a_definition_that_is_not_there_is_not_guessed(source):
     assert patched(source) is None
 
 
-def test_the_pragma_takes_the_files_line_ends_and_indentation():
+def test_a_directive_after_a_bom_is_no_part_of_the_heading():
+    first = "\ufeff#define BOUNDS __launch_bounds__(64)\r"
+    expected = "__global__ void __launch_bounds__(128, 3) k() {}"
+    assert patched(first + "__global__ void k() {}", line=2) == first + expected
+
+
+@pytest.mark.parametrize(("elsewhere", "end"), [("\n", "\r\n"), ("\r\n", "\n"), ("\n", "\r")])
+def test_the_pragma_takes_the_line_ends_and_indentation_around_it(elsewhere, end):
     plan = Plan(max_threads=128, min_blocks=3, shared_spilling=True)
-    lines = patched("__global__ void k() { // why\r\n\tgo();\r\n}\r\n", plan).split("\r\n")
+    source = f"{elsewhere}__global__ void k() {{ // why{end}\tgo();{end}}}{end}"
+    lines = patched(source, plan, line=2).removeprefix(elsewhere).split(end)
     assert lines[0].endswith("{ // why")
     assert lines[2] == '\tasm volatile(".pragma \\"enable_smem_spilling\\";");'
     assert lines[3:] == ["#endif", "\tgo();", "}", ""]

@@ -17,6 +17,7 @@ from regwise.inputs.request import Request
 from regwise.inputs.selection import select
 from regwise.model.errors import RegwiseError
 from regwise.model.kernel import Kernel
+from regwise.ptx.parser import parse
 from regwise.toolchain import opencl_driver as driver
 from regwise.toolchain.clang import INSTALL_CLANG, ClangUnit, find_clang
 from regwise.toolchain.demangle import short_name
@@ -31,7 +32,6 @@ _NO_LOADER = "no lines are given: only PyOpenCL reaches the driver here; run `re
 _VERBOSE = "-cl-nv-verbose"
 _USED = re.compile(r"(?s)entry function '([^']+)'.*?Used (\d+) registers")
 _UNRESOLVED = re.compile(r"Unresolved extern function '(.+)'")
-_FILE = re.compile(r'(?m)^\s*\.file\s+\d+\s+"([^"]+)"')
 
 
 def read_opencl(request: Request, real_ptx: str | None = None) -> list[Kernel]:
@@ -106,7 +106,7 @@ def _by_driver(
 ) -> list[Kernel]:
     real = driver.build_file(device, request.path, [*request.flags, _VERBOSE])
     lined = driver.text_of(driver.build_file(device, request.path, [*request.flags, LINE_INFO])[0])
-    files = dict.fromkeys([request.path.absolute(), *map(Path, _FILE.findall(lined))])
+    files = dict.fromkeys([request.path.absolute(), *map(Path, parse(lined).paths.values())])
     recipe = make_recipe(arch, for_ptxas(request.flags))
     built = build(real_ptx or driver.text_of(real.binary), recipe)
     built = built._replace(dependencies=tuple(filter(Path.is_file, files)))

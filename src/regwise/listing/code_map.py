@@ -75,7 +75,7 @@ class _Mapper:
         steps = (step for _, step in self._machine)
         return CodeMap(
             functions=tuple(map(short_name, self._functions)),
-            files=tuple(map(_as_text, files)),
+            files=tuple(map(printable, files)),
             owners=tuple(owner for owner, _ in self._owners),
             contents=tuple(self._contents.all),
             source=source,
@@ -86,7 +86,7 @@ class _Mapper:
             allocated=self._report.registers.allocated,
             steps=tuple(self._occupancy_steps()),
             targets=tuple(map(self._target, self._report.findings or ())),
-            notes=tuple(map(_as_text, filter(None, map(self._sources.why_missing, files)))),
+            notes=tuple(map(printable, filter(None, map(self._sources.why_missing, files)))),
         )
 
     def _is_peak(self, step: Step) -> bool:
@@ -208,10 +208,6 @@ class _Mapper:
 
 def _numbered(items: Iterable[Item]) -> dict[Item, int]:
     return {item: number for number, item in enumerate(dict.fromkeys(items))}
-
-
-def _as_text(with_path: str) -> str:
-    return printable(with_path)
 
 
 def _root(group: Group) -> str:

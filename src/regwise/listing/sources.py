@@ -38,6 +38,6 @@ class Sources:
                 return "it is no source file"
             if self._compiled and status.st_mtime > self._compiled.stat().st_mtime:
                 return f"it is newer than {self._compiled.name}, so its lines may have moved"
-            return read_text(path).split("\n")
+            return read_text(path).removesuffix("\n").split("\n")
         except OSError as error:
             return (error.strerror or "it cannot be read").lower()

@@ -145,11 +145,16 @@ class Source:
         self.line_starts = [0, *ends, len(self.text) + 1]
 
     def statement(self, line: int, column: int = 0) -> Span | None:
-        """From that place to the end of its line, or of a statement that runs on."""
+        """From that place to the end of its line, or of a statement that runs on.
+
+        Compilers count `column` in bytes.
+        """
         if not 0 < line < len(self.line_starts):
             return None
         first, stop = self.line_starts[line - 1], self.line_starts[line] - 1
-        start = first + column - 1 if 0 < column <= stop - first else first
+        written = self.text[first:stop].encode(errors="surrogateescape")
+        skipped = written[: column - 1] if 0 < column <= len(written) else b""
+        start = first + len(skipped.decode(errors="surrogateescape"))
         # What an inlined function returns is credited to its closing brace.
         if self.code.startswith("}", start):
             start = max(first, self.head_before(len(self.code[:start].rstrip()) - 1).start)
