@@ -33,3 +33,8 @@ def test_no_match_lists_the_kernels_or_the_nearest():
         select("sub", ["add", FLUX], "a.cu")
     with pytest.raises(RegwiseError, match=r"nearest of its 21 kernels: gather$"):
         select("gahter", ["gather", *(f"k{n}" for n in range(20))], "a.cu")
+
+
+def test_a_part_of_a_name_is_offered_as_a_glob():
+    with pytest.raises(RegwiseError, match=r"`-k '\*double\*'` matches 1"):
+        select("double", ["add", FLUX], "a.cu")

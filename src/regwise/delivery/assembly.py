@@ -5,7 +5,6 @@ The build's own PTX is left as it is, so what it embeds for other GPUs is the st
 
 import math
 import sys
-import tempfile
 from collections.abc import Callable, Collection, Sequence
 from pathlib import Path
 from typing import NamedTuple
@@ -24,10 +23,14 @@ from regwise.ptx.parser import parse
 from regwise.ptx.printer import print_module
 from regwise.ptx.syntax import Module
 from regwise.rewrite.settings import has_settings
+from regwise.storage.scratch import scratch_folder
 from regwise.storage.text import read_text
+from regwise.toolchain.abridging import abridge
 from regwise.toolchain.demangle import short_name
-from regwise.toolchain.ptxas import assemble, make_recipe, split_options
+from regwise.toolchain.ptxas import assemble, make_recipe, read_cubin, split_options
 from regwise.toolchain.tools import Tool, run_tool
+
+_NAME_LENGTH = 160
 
 Say = Callable[[str], None]
 
@@ -81,14 +84,14 @@ def assemble_with_plans(
         chosen = _match(module, recipe, relevant, say)
         while chosen:
             log = _assemble(module, chosen, recipe, arguments, command.input)
-            if not _drop_surprises(chosen, Cubin(Path(command.output).read_bytes()), say):
+            if not _drop_surprises(chosen, Cubin(read_cubin(Path(command.output))), say):
                 sys.stderr.write(log)
                 break
     except RegwiseError as error:
         say(f"warning: building without plans: {error}")
         return {}
     for name, planned in chosen.items():
-        say(f"{short_name(name)}: {_describe(planned)}")
+        say(f"{abridge(short_name(name), _NAME_LENGTH)}: {_describe(planned)}")
     return {name: planned.choice.settings for name, planned in chosen.items()}
 
 
@@ -129,8 +132,8 @@ def _assemble(
         command = split_options([*arguments, *options])
         output = f"--output-file={command.output}"
         arguments = [f"--gpu-name={command.arch}", *command.options, output, source]
-    with tempfile.TemporaryDirectory(prefix="regwise-") as scratch:
-        tuned = Path(scratch) / Path(source).name
+    with scratch_folder() as scratch:
+        tuned = scratch / Path(source).name
         tuned.write_bytes(print_module(_grafted(module, chosen)).encode("ascii", errors="replace"))
         result = run_tool(recipe.ptxas, [tuned if word == source else word for word in arguments])
     if result.returncode != 0:

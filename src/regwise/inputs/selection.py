@@ -7,6 +7,7 @@ from fnmatch import fnmatchcase
 from functools import cache
 
 from regwise.model.errors import RegwiseError
+from regwise.toolchain.abridging import abridge_each
 from regwise.toolchain.demangle import demangle, short_name
 
 _NAMES_LISTED = 8
@@ -43,10 +44,15 @@ def no_match(
 ) -> RegwiseError:
     known = list(dict.fromkeys(short_name(name) for name in names))
     templates = list(dict.fromkeys(name.partition("<")[0] for name in known))
-    if len(known) <= _NAMES_LISTED:
-        advice = f"its kernels are {', '.join(known)}"
+    holding = sum(pattern in name for name in known) if pattern.isidentifier() else 0
+    if holding:
+        advice = f"that is only part of a name; `-k '*{pattern}*'` matches {holding:,}"
+    elif len(known) <= _NAMES_LISTED:
+        advice = f"its kernels are {', '.join(abridge_each(known).values())}"
     elif close := get_close_matches(pattern, known if "<" in pattern else templates, n=3):
-        advice = f"the nearest of its {len(names):,} kernels: {', '.join(close)}"
+        advice = (
+            f"the nearest of its {len(names):,} kernels: {', '.join(abridge_each(close).values())}"
+        )
     else:
         advice = f"{lister} to list its {len(names):,} kernels"
     return RegwiseError(f"no kernel in {where} matches `{pattern}`", help=advice)

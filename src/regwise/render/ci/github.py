@@ -3,7 +3,7 @@
 from regwise.model.check import Check, Failure
 from regwise.render.ci.locations import locate
 from regwise.render.words.check import describe_outcome
-from regwise.render.words.lengths import abridge
+from regwise.toolchain.abridging import abridge
 
 _IN_MESSAGE = {ord("%"): "%25", ord("\r"): "%0D", ord("\n"): "%0A"}
 _IN_PROPERTY = {**_IN_MESSAGE, ord(":"): "%3A", ord(","): "%2C"}

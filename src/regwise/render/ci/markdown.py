@@ -5,7 +5,7 @@ import re
 from regwise.model.check import Check, Failure
 from regwise.render.ci.locations import in_repository
 from regwise.render.words.check import HOW_TO_ACCEPT, MOST_FAILURES, describe_outcome
-from regwise.render.words.lengths import abridge
+from regwise.toolchain.abridging import abridge
 
 _QUOTED = re.compile(r"`([^`]+)`")
 _MARKUP = re.compile(r"[\\`*_\[\]<>&|~#@$!]")

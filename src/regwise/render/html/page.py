@@ -16,10 +16,10 @@ from markupsafe import Markup
 
 from regwise.hardware.terms import in_terms
 from regwise.render.console import harmless, stderr
-from regwise.render.words.lengths import abridge
 from regwise.render.words.occupancy import describe_occupancy, describe_steps
 from regwise.render.words.units import counted, duration, figure
 from regwise.storage.atomic import write_atomically
+from regwise.toolchain.abridging import abridge
 
 
 def write_page(path: Path, name: str, scripts: Sequence[str] = (), **context: object) -> None:

@@ -7,8 +7,8 @@ from rich.text import Text
 from regwise.model.diff import Cause
 from regwise.render.console import stdout
 from regwise.render.terminal.page import print_wrapped, with_excerpt
-from regwise.render.words.lengths import abridge
 from regwise.render.words.places import file_and_line
+from regwise.toolchain.abridging import abridge, without_middle
 
 _LONGEST_CAUSE = 100
 _INDENT = 2
@@ -31,7 +31,7 @@ def print_account(summary: str, effects: Sequence[str], causes: Sequence[Cause])
         _print_indented(f"also {', '.join(rest)}")
     for cause in causes[1:]:
         amount = _describe_amount(cause)
-        message = abridge(cause.message, _LONGEST_CAUSE)
+        message = without_middle(cause.message, _LONGEST_CAUSE)
         stdout.print(Text.assemble(" " * _INDENT, message, (amount and f" ({amount})", "dim")))
         _print_place(cause)
 

@@ -9,7 +9,7 @@ from regwise.model.diff import Diff, KernelDiff, Side, Status
 from regwise.render.console import stdout
 from regwise.render.terminal.causes import print_account, print_heading
 from regwise.render.terminal.page import print_notes
-from regwise.render.words.lengths import abridge
+from regwise.toolchain.abridging import abridge_each
 
 _STYLES: dict[Status, str] = {
     "worse": "bold red",
@@ -55,8 +55,9 @@ def _print_in_full(kernel: KernelDiff, style: str) -> None:
 def _print_in_brief(kernels: Sequence[KernelDiff], status: Status, style: str) -> None:
     if kernels:
         stdout.print()
+    names = abridge_each(kernel.short_name for kernel in kernels[:_MOST_LINES])
     for kernel in kernels[:_MOST_LINES]:
-        name = abridge(kernel.short_name)
+        name = names[kernel.short_name]
         stdout.print(
             Text.assemble((f"{status}: ", style), name, f"   {kernel.arch}   {kernel.summary}")
         )

@@ -23,10 +23,10 @@ from regwise.render.terminal.page import (
     print_rows,
 )
 from regwise.render.words.counts import describe_counts
-from regwise.render.words.lengths import abridge
 from regwise.render.words.occupancy import describe_occupancy
 from regwise.render.words.tuning import describe_plan
 from regwise.render.words.units import counted
+from regwise.toolchain.abridging import abridge
 
 _LINES_OF_STAYED = 3
 

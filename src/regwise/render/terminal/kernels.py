@@ -1,12 +1,14 @@
 """What the ranked tables of `explain` and `scan` share."""
 
-from collections.abc import Sequence
+import re
+from collections.abc import Iterator, Sequence
 
 from regwise.model.report import KernelReport
-from regwise.render.words.lengths import LONGEST_NAME
 from regwise.render.words.occupancy import describe_share
 from regwise.render.words.units import figure
+from regwise.toolchain.abridging import LONGEST_NAME
 
+_MOST_WORDS = 6
 TABLE_ROWS = 40
 COUNT_HEADINGS = ("registers", "spill st/ld", "stack", "shared", "block", "occupancy")
 
@@ -36,6 +38,20 @@ def is_block_assumed(kernel: KernelReport) -> bool:
 
 
 def selector(kernel: KernelReport, kernels: Sequence[KernelReport]) -> str:
-    """What to give `-k`: the mangled name, if the short one is long or belongs to others too."""
-    is_shared = any(k.short_name == kernel.short_name and k.name != kernel.name for k in kernels)
-    return kernel.name if is_shared or len(kernel.short_name) > LONGEST_NAME else kernel.short_name
+    """What to give `-k`: its short name, or a part that no other has, or else the mangled name."""
+    others = [other for other in kernels if other.name != kernel.name]
+    if any(other.short_name == kernel.short_name for other in others):
+        return kernel.name
+    if len(kernel.short_name) <= LONGEST_NAME:
+        return kernel.short_name
+    taken = "\n".join(f"{other.name}\n{other.demangled}" for other in others).replace(" ", "")
+    own = (part for part in _parts(kernel.short_name) if part.replace(" ", "") not in taken)
+    return next((f"*{part}*" for part in own if "[" not in part), kernel.name)
+
+
+def _parts(name: str) -> Iterator[str]:
+    """Each word, then each two in a row with what stands between them, and so on."""
+    words = list(re.finditer(r"\w+", name))
+    for count in range(_MOST_WORDS):
+        runs = zip(words, words[count:], strict=False)
+        yield from dict.fromkeys(name[first.start() : last.end()] for first, last in runs)

@@ -4,7 +4,7 @@ import sys
 
 from regwise.model.verdict import Patch
 from regwise.render.console import stderr
-from regwise.render.words.lengths import abridge
+from regwise.toolchain.abridging import abridge
 
 
 def print_patch(patch: Patch) -> None:

@@ -7,8 +7,8 @@ from regwise.model.recording import Dimensions
 from regwise.model.verdict import KernelProfile, Outcome, Profile
 from regwise.render.console import stderr
 from regwise.render.terminal.tables import columns
-from regwise.render.words.lengths import abridge
 from regwise.render.words.units import duration, size
+from regwise.toolchain.abridging import abridge_each
 
 _SHARE_LISTED = 0.02
 _ROWS = 12
@@ -30,31 +30,35 @@ def print_profile(profile: Profile) -> None:
         f"({size(profile.size_bytes)}; it holds the program's data, so only you can read it)\n"
     )
     headings = ("share", "launches", "mean", "registers", "block", "snapshots", "kernel")
-    stderr.print(columns(headings, map(_row, shown), right_aligned=6))
+    names = abridge_each(kernel.demangled for kernel in shown)
+    rows = [(*_row(kernel), names[kernel.demangled]) for kernel in shown]
+    stderr.print(columns(headings, rows, right_aligned=6))
     if hidden := len(profile.kernels) - len(shown):
         stderr.print(f"and {hidden} more, which --json lists")
     remarks = [
-        f"{abridge(kernel.demangled)}: cannot be tuned: {kernel.reason}"
+        f"{names[kernel.demangled]}: cannot be tuned: {kernel.reason}"
         for kernel in shown
         if kernel.reason and kernel.share >= _SHARE_LISTED
     ] + [
-        f"{abridge(kernel.demangled)}: {_outcome(kernel.outcome)}"
+        f"{names[kernel.demangled]}: {_outcome(kernel.outcome)}"
         for kernel in shown
         if kernel.outcome
     ]
-    remarks += _jit_remarks(shown, profile.recording)
+    remarks += _jit_remarks(shown, names, profile.recording)
     if remarks:
         stderr.print("", *remarks, sep="\n")
     if any(kernel.snapshots for kernel in shown) and not any(kernel.outcome for kernel in shown):
         stderr.print(f"\nnext: regwise tune {shlex.quote(profile.recording)}")
 
 
-def _jit_remarks(kernels: list[KernelProfile], recording: str) -> Iterator[str]:
+def _jit_remarks(
+    kernels: list[KernelProfile], names: dict[str, str], recording: str
+) -> Iterator[str]:
     for kernel in (kernel for kernel in kernels if kernel.jit_options):
         words = f"the driver compiled it with {', '.join(kernel.jit_options)}"
         if f"CU_JIT_MAX_REGISTERS={kernel.registers}" in kernel.jit_options:
             words += f"; `regwise explain {shlex.quote(recording)}` shows what that cap costs"
-        yield f"{abridge(kernel.demangled)}: {words}"
+        yield f"{names[kernel.demangled]}: {words}"
 
 
 def _row(kernel: KernelProfile) -> tuple[str, ...]:
@@ -66,7 +70,6 @@ def _row(kernel: KernelProfile) -> tuple[str, ...]:
         str(kernel.registers or ""),
         _dimensions(blocks[0]) + (f" and {len(blocks) - 1} more" if len(blocks) > 1 else ""),
         str(kernel.snapshots or ""),
-        abridge(kernel.demangled),
     )
 
 

@@ -6,7 +6,7 @@ from collections.abc import Callable, Iterator
 from rich.text import Text
 
 from regwise.render.console import stderr
-from regwise.render.words.lengths import abridge
+from regwise.toolchain.abridging import abridge
 
 
 @contextlib.contextmanager

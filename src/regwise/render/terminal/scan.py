@@ -18,7 +18,7 @@ from regwise.render.terminal.kernels import (
 )
 from regwise.render.terminal.page import labelled
 from regwise.render.terminal.tables import columns
-from regwise.render.words.lengths import abridge
+from regwise.toolchain.abridging import abridge_each, without_middle
 
 _PROBLEMS_SHOWN = 20
 _LONGEST_PLACE = 48
@@ -31,7 +31,8 @@ def print_scan(scan: Scan, top: int | None = TABLE_ROWS) -> None:
     if not shown:
         return
     headings = [*COUNT_HEADINGS, "arch", "kernel"]
-    rows = [[*count_cells(k, zero="-"), k.arch, abridge(k.short_name)] for k in shown]
+    names = abridge_each(kernel.short_name for kernel in shown)
+    rows = [[*count_cells(k, zero="-"), k.arch, names[k.short_name]] for k in shown]
     places = [_place(kernel, scan) for kernel in shown]
     if any(places):
         headings.append("in")
@@ -73,7 +74,7 @@ def _place(kernel: ScannedKernel, scan: Scan) -> str:
     if len(scan.paths) == 1:
         file = "" if file == scan.paths[0] else file.removeprefix(f"{scan.paths[0].rstrip('/')}/")
     place = f"{file}({kernel.member})" if file and kernel.member else file or kernel.member or ""
-    return abridge(place, _LONGEST_PLACE)
+    return without_middle(place, _LONGEST_PLACE)
 
 
 def _legend(kernels: Sequence[ScannedKernel]) -> Iterator[str]:

@@ -11,9 +11,9 @@ from regwise.render.console import stdout
 from regwise.render.terminal.moved import print_moved
 from regwise.render.terminal.page import labelled, print_row, print_rows
 from regwise.render.words.counts import describe_counts
-from regwise.render.words.lengths import abridge
 from regwise.render.words.places import file_and_line
 from regwise.render.words.units import counted
+from regwise.toolchain.abridging import abridge
 
 
 def print_split(split: Split) -> None:

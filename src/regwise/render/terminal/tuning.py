@@ -9,15 +9,16 @@ from regwise.model.passes import is_assumption
 from regwise.model.plan import Plan
 from regwise.model.verdict import Route, Tuning, Verdict
 from regwise.render.console import stdout
-from regwise.render.words.lengths import abridge
 from regwise.render.words.tuning import describe_verdict
 from regwise.render.words.units import duration
+from regwise.toolchain.abridging import abridge, abridge_each
 
 
 def print_tuning(tuning: Tuning) -> None:
     stdout.print(f"\n{tuning.gpu} ({tuning.arch})")
+    names = abridge_each(verdict.demangled for verdict in tuning.kernels)
     for verdict in tuning.kernels:
-        print_verdict(verdict)
+        print_verdict(verdict, names[verdict.demangled])
     stdout.print()
     if tuning.plan_file:
         times = f"{duration(tuning.gpu_seconds)} → {duration(tuning.gpu_seconds_after)}"
@@ -44,7 +45,7 @@ def _next_steps(plan_file: str, verdicts: Sequence[Verdict]) -> Iterator[str]:
         if verdict.plan:
             by_route.setdefault(verdict.route or "nvcc", []).append(verdict)
     for route, own in by_route.items():
-        names = ", ".join(dict.fromkeys(abridge(verdict.demangled) for verdict in own))
+        names = ", ".join(abridge_each(verdict.demangled for verdict in own).values())
         which = f"for {names}, " if len(by_route) > 1 else ""
         option = "" if is_default else f" --plan {shlex.quote(plan_file)}"
         if route == "triton":
@@ -63,11 +64,11 @@ def _next_steps(plan_file: str, verdicts: Sequence[Verdict]) -> Iterator[str]:
             yield f"{which}regwise apply{option} -- YOUR_NVCC_FLAGS, or build with regwise-launch"
 
 
-def print_verdict(verdict: Verdict) -> None:
+def print_verdict(verdict: Verdict, name: str | None = None) -> None:
     headline = Text(verdict.result, "dim")
     if verdict.speedup:
         headline = Text(f"{verdict.speedup.value:.2f}× faster", "bold green")
     share = f"   {verdict.share:.0%} of the GPU time   "
-    stdout.print(Text.assemble("\n", (abridge(verdict.demangled), "bold"), share, headline))
+    stdout.print(Text.assemble("\n", (name or abridge(verdict.demangled), "bold"), share, headline))
     for label, words in describe_verdict(verdict):
         stdout.print(f"  {label:<10}{words}")

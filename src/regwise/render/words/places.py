@@ -4,7 +4,8 @@ from pathlib import Path
 
 from regwise.hardware.terms import in_terms
 from regwise.model.report import KernelReport, Place
-from regwise.render.words.lengths import LONGEST_NAME, shorten
+from regwise.render.words.lengths import shorten
+from regwise.toolchain.abridging import LONGEST_NAME
 
 
 def file_and_line(file: str, line: int | None) -> str:

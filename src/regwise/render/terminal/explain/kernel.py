@@ -21,11 +21,11 @@ from regwise.render.terminal.page import (
     with_excerpt,
 )
 from regwise.render.terminal.tables import columns
-from regwise.render.words.lengths import LONGEST_NAME, abridge
 from regwise.render.words.memory import describe_shared, describe_spills, describe_stack
 from regwise.render.words.occupancy import describe_occupancy, describe_steps
 from regwise.render.words.places import describe_place
 from regwise.render.words.units import counted, stored_and_loaded
+from regwise.toolchain.abridging import LONGEST_NAME, abridge
 
 _TRAFFIC_ROWS = 6
 _TRAFFIC_MARGIN = INDENT + len("loop depth  0,000 B  0,000 B  ")

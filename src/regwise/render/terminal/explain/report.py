@@ -19,7 +19,7 @@ from regwise.render.terminal.kernels import (
 )
 from regwise.render.terminal.page import labelled, print_notes
 from regwise.render.terminal.tables import columns
-from regwise.render.words.lengths import abridge
+from regwise.toolchain.abridging import abridge_each
 
 _TUNE_OPENCL = 'regwise.tune(kernel, global_size, local_size, args, kwargs={"queue": queue})'
 
@@ -79,7 +79,8 @@ def _print_table(report: Report) -> None:
     shown = (_side_by_side(kernels) if with_arch else kernels)[:TABLE_ROWS]
     say = partial(in_terms, kernels[0].language)
     headings = [*COUNT_HEADINGS, "limit", *(["arch"] if with_arch else []), "kernel"]
-    rows = [_table_row(kernel, with_arch=with_arch) for kernel in shown]
+    names = abridge_each(kernel.short_name for kernel in shown)
+    rows = [[*_table_row(k, with_arch=with_arch), names[k.short_name]] for k in shown]
     stdout.print(columns([*map(say, headings)], rows, right_aligned=len(COUNT_HEADINGS)))
     if len(kernels) > len(shown):
         stdout.print(f"and {len(kernels) - len(shown):,} more, none ranked higher")
@@ -91,7 +92,7 @@ def _table_row(kernel: KernelReport, *, with_arch: bool) -> list[str]:
     if occupancy and occupancy.warps < occupancy.max_warps:
         limit = in_terms(kernel.language, occupancy.limit)
     arch = [kernel.arch] if with_arch else []
-    return [*count_cells(kernel, zero="0"), limit, *arch, abridge(kernel.short_name)]
+    return [*count_cells(kernel, zero="0"), limit, *arch]
 
 
 def _legend(kernels: Sequence[KernelReport]) -> Iterator[str]:

@@ -27,9 +27,9 @@ from regwise.render.terminal.show.segments import (
     print_lines,
     wrap,
 )
-from regwise.render.words.lengths import LONGEST_NAME
 from regwise.render.words.occupancy import describe_occupancy
 from regwise.render.words.places import file_and_line
+from regwise.toolchain.abridging import LONGEST_NAME
 
 _NARROWEST = 60
 _LONG_LISTING = 300
