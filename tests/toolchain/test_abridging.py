@@ -14,7 +14,7 @@ def test_namespaces_go_first():
     name = (
         "a_long_namespace::detail::flux<a_long_namespace::Cell<float>::Face, main::{lambda()#1} >"
     )
-    assert abridge(name) == "flux<Cell<float>::Face, main::{lambda()#1} >"
+    assert abridge(name) == "flux<Cell<float>::Face, main::{lambda()#1}>"
 
 
 def test_functions_named_inside_lose_their_parameters():
