@@ -1,10 +1,10 @@
 """The sources in native/, compiled on first use so that the wheel is pure Python."""
 
-import tempfile
 from pathlib import Path
 
 from regwise.model.errors import RegwiseError
 from regwise.storage.cache import cache_key, cached, file_stamp
+from regwise.storage.scratch import scratch_folder
 from regwise.toolchain.nvcc import compile_to_ptx
 from regwise.toolchain.ptxas import assemble
 from regwise.toolchain.tools import find_cupti, find_tool, run_tool
@@ -29,9 +29,9 @@ def recorder_library() -> bytes:
     ]
 
     def compile_it() -> bytes:
-        with tempfile.TemporaryDirectory(prefix="regwise-") as scratch:
-            library = Path(scratch) / "recorder.so"
-            result = run_tool(compiler.path, [*arguments, "-o", library])
+        with scratch_folder() as scratch:
+            library = scratch / "recorder.so"
+            result = run_tool(compiler.path, [*arguments, "-o", library], scratch=scratch)
             if result.returncode != 0:
                 raise RegwiseError(
                     f"{compiler.path} cannot compile the recorder",

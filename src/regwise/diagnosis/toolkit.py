@@ -4,7 +4,6 @@ import os
 import re
 import shlex
 import shutil
-import tempfile
 from collections.abc import Iterator
 from pathlib import Path
 
@@ -13,6 +12,7 @@ from msgspec import Struct
 from regwise.diagnosis.outcome import found, missing, tool_if_found
 from regwise.model.diagnosis import Check, Problem
 from regwise.model.errors import RegwiseError
+from regwise.storage.scratch import scratch_folder
 from regwise.toolchain import wheels
 from regwise.toolchain.tools import (
     INSTALL_CXX,
@@ -150,11 +150,10 @@ def _compile_problems(nvcc: Tool) -> Iterator[Problem]:
 
 
 def _try_nvcc(nvcc: Tool, *flags: str) -> _Trial:
-    with tempfile.TemporaryDirectory(prefix="regwise-") as name:
-        folder = Path(name)
+    with scratch_folder() as folder:
         (folder / "trial.cu").write_text(_TRIAL_KERNEL)
         arguments = [*flags, "-cubin", "--keep", "trial.cu"]
-        result = run_tool(nvcc.path, arguments, cwd=folder, timeout=_TRIAL_SECONDS)
+        result = run_tool(nvcc.path, arguments, cwd=folder, timeout=_TRIAL_SECONDS, scratch=folder)
         ptx = "".join(file.read_text() for file in folder.glob("*.ptx"))
     signature = re.search(r"release \S+ V(\S+)", ptx)
     complaint = _first_errors(result.stdout + result.stderr) if result.returncode else None

@@ -23,7 +23,7 @@ from regwise.model.errors import PlanError, RegwiseError
 from regwise.model.plan import Plan
 from regwise.model.split import Half, Split
 from regwise.search.split import Blocks, best_pair, helps
-from regwise.storage.atomic import write_atomically
+from regwise.storage.atomic import write_together
 from regwise.storage.text import printable
 from regwise.toolchain.ptxas import assemble
 
@@ -93,8 +93,8 @@ def split(
     except PlanError as error:
         return replace(result, reasons=("; ".join(filter(None, (error.message, error.help))),))
     if outputs:
-        write_atomically(outputs[0], pair.ptx.encode("ascii", errors="replace"))
-        write_atomically(outputs[1], _host_code(study, builder, pair).encode())
+        ptx, host = pair.ptx.encode("ascii", errors="replace"), _host_code(study, builder, pair)
+        write_together({outputs[0]: ptx, outputs[1]: host.encode()})
         result = replace(result, output=printable(outputs[0]), host=printable(outputs[1]))
     notes = [*_variables(builder)]
     if cap:

@@ -12,13 +12,14 @@ from cupy.cuda import nvrtc
 from msgspec.structs import replace
 
 from regwise.hardware.gpus import default_arch
-from regwise.inputs.framework_build import Compiled, as_built, keep_source, with_lines
+from regwise.inputs.framework_build import Compiled, as_built, with_lines
 from regwise.inputs.kinds import make_request, read_kernels
 from regwise.inputs.objects import not_a_kernel
 from regwise.inputs.request import Request
 from regwise.inputs.selection import select
 from regwise.model.errors import RegwiseError
 from regwise.model.kernel import Kernel
+from regwise.storage.cache import keep_source
 from regwise.storage.text import read_text
 
 _ADDED_BY_CUPY = ("-ftz=true", "--device-as-default-execution-space")

@@ -13,8 +13,7 @@ from regwise.binary.cubin import Cubin, Resources
 from regwise.hardware.architectures import architecture
 from regwise.model.errors import RegwiseError
 from regwise.model.kernel import Kernel, Recipe
-from regwise.storage import cache
-from regwise.storage.atomic import write_atomically
+from regwise.storage.cache import keep_source
 from regwise.toolchain import wheels
 from regwise.toolchain.assemblers import is_release, recipe_like
 from regwise.toolchain.demangle import demangle
@@ -86,15 +85,6 @@ def with_lines(kernel: Kernel, lined: Compiled) -> Kernel:
         f"one that runs {_counts(needs)}; compile it with line information to study that build"
     )
     return replace(kernel, notes=(*kernel.notes, note))
-
-
-def keep_source(name: str, text: str) -> Path:
-    """A file for source that has none, so that reports can quote it."""
-    path = cache.cache_directory() / "sources" / cache.cache_key(text)[:12] / name
-    if not path.is_file():
-        path.parent.mkdir(parents=True, exist_ok=True)
-        write_atomically(path, text.encode(errors="replace"))
-    return path
 
 
 def with_cells_kept(ptx: str) -> str:

@@ -6,13 +6,13 @@ from typing import Any, NamedTuple
 import pyopencl as cl
 from msgspec.structs import replace
 
-from regwise.inputs.framework_build import keep_source
 from regwise.inputs.kinds import read_kernels
 from regwise.inputs.objects import not_a_kernel
 from regwise.inputs.opencl import read_opencl
 from regwise.inputs.request import Request
 from regwise.model.errors import RegwiseError
 from regwise.model.kernel import Kernel
+from regwise.storage.cache import keep_source
 from regwise.toolchain.opencl_driver import VENDOR, text_of
 from regwise.toolchain.opencl_options import for_ptxas
 

@@ -1,6 +1,5 @@
 """A Warp kernel, forward and backward, compiled ahead of time by Warp's own NVRTC."""
 
-import tempfile
 from pathlib import Path
 from typing import Any
 
@@ -13,6 +12,7 @@ from regwise.inputs.objects import not_a_kernel
 from regwise.inputs.request import Request
 from regwise.inputs.selection import select
 from regwise.model.kernel import Kernel
+from regwise.storage.scratch import scratch_folder
 from regwise.storage.text import read_text
 
 
@@ -42,8 +42,7 @@ def read_object(target: Any, request: Request) -> list[Kernel]:
 
 
 def _compile(module: Any, arch: int) -> Compiled:
-    with tempfile.TemporaryDirectory(prefix="regwise-") as name:
-        folder = Path(name)
+    with scratch_folder() as folder:
         for use_ptx in (False, True):
             warp.compile_aot_module(module, arch=arch, module_dir=folder, use_ptx=use_ptx)
         cubin, ptx = (next(folder.glob(pattern)) for pattern in ("*.cubin", "*.ptx"))

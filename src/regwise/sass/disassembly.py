@@ -1,13 +1,12 @@
 """Running nvdisasm on just the functions that are wanted."""
 
-import tempfile
 from collections.abc import Sequence
-from pathlib import Path
 
 from regwise.model.errors import RegwiseError
 from regwise.sass.listing import parse_listing
 from regwise.sass.syntax import Function
 from regwise.storage.cache import cache_key, cached
+from regwise.storage.scratch import scratch_folder
 from regwise.toolchain.tools import find_tool, run_tool
 
 
@@ -17,9 +16,9 @@ def disassemble(cubin: bytes, symbols: Sequence[int]) -> list[Function]:
     options = ["-c", "-gi", "-gp", "-fun", ",".join(map(str, sorted(set(symbols))))]
 
     def run() -> bytes:
-        with tempfile.TemporaryDirectory(prefix="regwise-") as folder:
-            Path(folder, "input.cubin").write_bytes(cubin)
-            result = run_tool(nvdisasm.path, [*options, "input.cubin"], cwd=Path(folder))
+        with scratch_folder() as folder:
+            (folder / "input.cubin").write_bytes(cubin)
+            result = run_tool(nvdisasm.path, [*options, "input.cubin"], cwd=folder)
         if result.returncode != 0:
             raise RegwiseError(
                 f"nvdisasm {nvdisasm.version} cannot read the machine code",

@@ -7,7 +7,6 @@ ptxas, and the list of all targets, which CUB and Thrust put into the names of t
 import os
 import re
 import shlex
-import tempfile
 import time
 from collections.abc import Callable, Iterable, Sequence
 from pathlib import Path
@@ -19,6 +18,7 @@ from msgspec import Struct
 from regwise.model.errors import RegwiseError
 from regwise.model.kernel import Recipe
 from regwise.storage import cache
+from regwise.storage.scratch import scratch_folder
 from regwise.storage.text import read_text
 from regwise.toolchain.nvcc_flags import FLAG_VARIABLES, Flags, Target, read_flags
 from regwise.toolchain.ptxas import make_recipe, split_options
@@ -107,11 +107,11 @@ class _Nvcc(Struct, frozen=True):
     folder: Path
     runner: Runner
 
-    def run(self, *arguments: str | Path) -> str:
+    def run(self, *arguments: str | Path, scratch: Path | None = None) -> str:
         source = f"./{self.source}" if str(self.source).startswith("-") else self.source
         environment = {k: v for k, v in os.environ.items() if k not in FLAG_VARIABLES}
         command = [*self.options, *arguments, "-x", "cu", source]
-        result = self.runner(self.path, command, cwd=self.folder, env=environment)
+        result = self.runner(self.path, command, cwd=self.folder, env=environment, scratch=scratch)
         output = result.stdout + result.stderr
         if result.returncode != 0:
             lines = [line for line in output.splitlines() if not line.startswith("#$ ")]
@@ -136,10 +136,10 @@ def _compile(nvcc: _Nvcc, build: Flags, arch: str | None) -> _Entry:
         raise RegwiseError(
             "with these flags nvcc makes no machine code", help="pass the flags of a normal build"
         )
-    with tempfile.TemporaryDirectory(prefix="regwise-") as name:
-        scratch = Path(name)
+    with scratch_folder() as scratch:
         output = scratch / "output.ptx"
-        nvcc.run("-ptx", gencode, *arch_list, "--keep", "--keep-dir", scratch, "-o", output)
+        keeping = ("--keep", "--keep-dir", scratch)
+        nvcc.run("-ptx", gencode, *arch_list, *keeping, "-o", output, scratch=scratch)
         ptx = read_text(output)
         headers = [header for file in scratch.glob("*.ii") for header in _included_files(file)]
     files = [nvcc.folder / file for file in dict.fromkeys([nvcc.source, *headers])]

@@ -1,13 +1,13 @@
 """The device link, which settles the registers and stack of relocatable code."""
 
 import re
-import tempfile
 from collections.abc import Sequence
-from pathlib import Path
 from typing import NamedTuple
 
 from regwise.model.errors import RegwiseError
 from regwise.model.kernel import Recipe
+from regwise.storage.scratch import scratch_folder
+from regwise.toolchain.ptxas import read_cubin
 from regwise.toolchain.tools import run_tool
 
 
@@ -21,19 +21,21 @@ def link(cubins: Sequence[bytes], others: Sequence[str], recipe: Recipe) -> Link
     """`others` are objects, archives and library options. The linker is that beside the ptxas."""
     tools = recipe.ptxas.resolve().parent
     libraries = [f"-L{tools.parent / name}" for name in ("lib64", "lib")]
-    with tempfile.TemporaryDirectory(prefix="regwise-") as name:
-        inputs = [Path(name, f"unit{number}.cubin") for number in range(len(cubins))]
+    with scratch_folder() as folder:
+        inputs = [folder / f"unit{number}.cubin" for number in range(len(cubins))]
         for path, cubin in zip(inputs, cubins, strict=True):
             path.write_bytes(cubin)
-        output = Path(name, "linked.cubin")
+        output = folder / "linked.cubin"
         # Going by an object's host code, it would drop the kernels that this does not launch.
         options = [f"--arch={recipe.arch}", "--ignore-host-info", *libraries]
         result = run_tool(
-            tools / "nvlink", [*options, *inputs, *others, "-lcudadevrt", "-o", output]
+            tools / "nvlink",
+            [*options, *inputs, *others, "-lcudadevrt", "-o", output],
+            scratch=folder,
         )
         if result.returncode == 0:
-            return Link(output.read_bytes(), frozenset())
+            return Link(read_cubin(output), frozenset())
     if undefined := re.findall(r"Undefined reference to '([^']+)'", result.stderr):
         return Link(None, frozenset(undefined))
     said = " ".join(result.stderr.partition("\n")[0].partition(":")[2].split())
-    raise RegwiseError(f"nvlink says: {said.replace(f'{name}/', '') or 'nothing, and fails'}")
+    raise RegwiseError(f"nvlink says: {said.replace(f'{folder}/', '') or 'nothing, and fails'}")

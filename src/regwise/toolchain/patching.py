@@ -4,10 +4,10 @@ import contextlib
 import os
 import re
 import shutil
-import tempfile
 from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
 
+from regwise.storage.scratch import scratch_folder
 from regwise.toolchain.nvcc import Compilation, compile_to_ptx
 
 _ABSOLUTE_PATH = re.compile(r"(^|^-I|^-isystem|[=,])(/[^,]*)")
@@ -26,10 +26,10 @@ def patched_copy(
     dependencies: Sequence[Path], flags: Sequence[str], patched: Mapping[Path, bytes]
 ) -> Iterator[tuple[Path, list[str], Path]]:
     """The source, the flags and the working folder of the copy."""
-    with tempfile.TemporaryDirectory(prefix="regwise-") as name:
+    with scratch_folder() as root:
 
         def copy_of(path: Path | str) -> Path:
-            return Path(name + os.path.normpath(Path(path).absolute()))
+            return Path(f"{root}{os.path.normpath(Path(path).absolute())}")
 
         copy_of(".").mkdir(parents=True)
         # `sub/../x.h` needs `sub` to exist, and a response file is no dependency.

@@ -1,8 +1,11 @@
 """PTX to a cubin, and one spelling for the many ways to write a ptxas command line."""
 
+import errno
+import math
+import os
 import re
 import shlex
-import tempfile
+import struct
 from collections import deque
 from collections.abc import Iterator, Sequence
 from pathlib import Path
@@ -13,6 +16,7 @@ from msgspec import Struct
 from regwise.model.errors import RegwiseError
 from regwise.model.kernel import Recipe
 from regwise.storage.cache import cache_key, cached
+from regwise.storage.scratch import scratch_folder
 from regwise.storage.text import read_text
 from regwise.toolchain import wheels
 from regwise.toolchain.tools import Tool, find_tool, run_tool
@@ -80,6 +84,8 @@ _SWITCHES = {
 _LEAVES_CODE_ALONE = re.compile(
     r"--(machine|jobserver|verbose2?|disable-warnings|warn.*|suppress-.*-(warning|advisory-info))"
 )
+# The offsets of the two tables that end a cubin, then each one's size of entry and length.
+_ELF_TABLES = struct.Struct("<32xQQ6x4H")
 
 
 class AssemblyError(RegwiseError):
@@ -116,6 +122,15 @@ def assemble(ptx: str, recipe: Recipe) -> Assembly:
     key = cache_key(ptx, str(recipe.ptxas), recipe.ptxas_version, recipe.arch, *recipe.options)
     entry = cached("cubin", key, lambda: msgspec.msgpack.encode(_run_ptxas(ptx, recipe)))
     return msgspec.msgpack.decode(entry, type=Assembly)
+
+
+def read_cubin(path: Path) -> bytes:
+    """One that a tool has just written. ptxas reports success even if the disk took only part."""
+    cubin = path.read_bytes()
+    segments, sections, *sizes = _ELF_TABLES.unpack_from(cubin.ljust(_ELF_TABLES.size, b"\xff"))
+    if len(cubin) < max(segments + math.prod(sizes[:2]), sections + math.prod(sizes[2:])):
+        raise OSError(errno.ENOSPC, os.strerror(errno.ENOSPC))
+    return cubin
 
 
 def split_options(argv: Sequence[str]) -> PtxasCommand:
@@ -177,8 +192,7 @@ def _identify(spelling: str, following: str) -> tuple[str, bool]:
 
 
 def _run_ptxas(ptx: str, recipe: Recipe) -> Assembly:
-    with tempfile.TemporaryDirectory(prefix="regwise-") as name:
-        folder = Path(name)
+    with scratch_folder() as folder:
         # ptxas refuses any other character, even in a comment.
         (folder / "input.ptx").write_bytes(ptx.encode("ascii", errors="replace"))
         # Relative names, because some cubins record them and equal inputs should give equal bytes.
@@ -187,7 +201,7 @@ def _run_ptxas(ptx: str, recipe: Recipe) -> Assembly:
         log = result.stdout + result.stderr
         if result.returncode != 0 or not (folder / "out.cubin").exists():
             raise _refusal(recipe, log, result.returncode)
-        return Assembly((folder / "out.cubin").read_bytes(), log)
+        return Assembly(read_cubin(folder / "out.cubin"), log)
 
 
 def _refusal(recipe: Recipe, log: str, status: int) -> AssemblyError:

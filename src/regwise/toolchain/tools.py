@@ -4,19 +4,22 @@ Register counts depend on the compiler's version, so the user's own toolkit come
 CUDA_PATH, PATH, /usr/local/cuda, and only then the wheels from PyPI.
 """
 
+import errno
 import functools
 import os
 import re
 import shutil
+import signal
 import subprocess
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from pathlib import Path
 
 from msgspec import Struct
 
 from regwise.model.errors import RegwiseError
-from regwise.storage.cache import cache_key, cached, file_stamp
+from regwise.storage.cache import cache_key, file_stamp, load, store
 from regwise.toolchain import wheels
+from regwise.toolchain.children import Child
 
 TOOLKIT_VARIABLES = ("CUDA_HOME", "CUDA_PATH")
 DEFAULT_TOOLKIT = Path("/usr/local/cuda")
@@ -70,25 +73,46 @@ def run_tool(
     cwd: Path | None = None,
     timeout: float | None = None,
     env: Mapping[str, str] | None = None,
+    scratch: Path | None = None,
+    started: Callable[[Child], None] = lambda child: None,
 ) -> subprocess.CompletedProcess[str]:
-    """Run a tool to its end and capture what it prints. The caller judges the exit status."""
+    """Run a tool to its end and capture what it prints. The caller judges the exit status.
+
+    A compiler that is killed leaves its temporary files, so give it a `scratch` folder for them.
+    A full disk raises `OSError`, so that no caller takes it for a fault of the input.
+    """
+    if scratch:
+        env = {**(os.environ if env is None else env), "TMPDIR": str(scratch)}
     try:
-        return subprocess.run(
+        child = Child(
             [path, *args],
             cwd=cwd,
             env=env,
-            timeout=timeout,
             stdin=subprocess.DEVNULL,
-            capture_output=True,
+            stdout=subprocess.PIPE,
+            stderr=subprocess.PIPE,
             encoding="utf-8",
             errors="replace",
         )
-    except subprocess.TimeoutExpired:
-        raise RegwiseError(f"{path.name} did not finish in {timeout:g} s") from None
     except OSError as error:
         raise RegwiseError(
             f"cannot run {path}", detail=str(error), help="run `regwise doctor`"
         ) from None
+    with child:
+        started(child)
+        try:
+            output, errors = child.communicate(timeout=timeout)
+        except subprocess.TimeoutExpired:
+            raise RegwiseError(f"{path.name} did not finish in {timeout:g} s") from None
+    if child.returncode and (number := _lack_of_room(child.returncode, errors)):
+        raise OSError(number, os.strerror(number))
+    return subprocess.CompletedProcess(child.args, child.returncode, output, errors)
+
+
+def _lack_of_room(status: int, errors: str) -> int | None:
+    if status == -signal.SIGXFSZ or "File size limit exceeded" in errors:
+        return errno.EFBIG
+    return next((n for n in (errno.ENOSPC, errno.EDQUOT) if os.strerror(n) in errors), None)
 
 
 def find_cupti() -> Cupti:
@@ -203,17 +227,18 @@ def _nvcc_home(nvcc: Path) -> Path | None:
 def _probe(path: Path, stamp: str, arguments: tuple[str, ...], answer: re.Pattern[str]) -> str:
     """What a tool says of itself, or "" if it is broken. Failures stay out of the disk cache."""
 
-    def ask() -> bytes:
-        result = run_tool(path, arguments, timeout=_PROBE_SECONDS)
-        found = answer.search(result.stdout + result.stderr)
-        if found is None:
-            raise RegwiseError(f"{path} does not work")
-        return found[found.lastindex or 0].encode()
-
+    key = cache_key(str(path), stamp, *arguments)
+    if known := load("probe", key):
+        return known.decode()
     try:
-        return cached("probe", cache_key(str(path), stamp, *arguments), ask).decode()
+        result = run_tool(path, arguments, timeout=_PROBE_SECONDS)
     except RegwiseError:
         return ""
+    if found := answer.search(result.stdout + result.stderr):
+        said = found[found.lastindex or 0]
+        store("probe", key, said.encode())
+        return said
+    return ""
 
 
 def _include_directory(roots: Iterable[Path], header: str) -> Path | None:

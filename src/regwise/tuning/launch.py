@@ -2,9 +2,7 @@
 
 import re
 import shutil
-import tempfile
 from collections.abc import Callable
-from pathlib import Path
 
 import msgspec
 from msgspec import Struct
@@ -145,20 +143,18 @@ def _winner(builder: Builder, result: Result) -> Winner | None:
 def _search(launch: Launch, options: Options) -> Result:
     name, buffers = short_name(launch.kernel.name), launch.buffers()
     size = sum(buffer.size for buffer in buffers)
-    # Not in the folder for temporary files, which is often held in memory.
-    parent = cache.cache_directory()
-    parent.mkdir(parents=True, exist_ok=True)
-    limit = min(options.size_limit * 2**30, shutil.disk_usage(parent).free / 3)
-    if size > limit:
-        raise RegwiseError(
-            f"{name} can reach {size / 2**30:.2f} GiB of memory, and {limit / 2**30:.2f} GiB "
-            "may be copied",
-            help=f"tune on smaller arguments; or raise size_limit, with room in {parent}",
-        )
-    with tempfile.TemporaryDirectory(prefix="launch-", dir=parent) as scratch:
+    with cache.scratch_on_disk() as scratch:
+        limit = min(options.size_limit * 2**30, shutil.disk_usage(scratch).free / 3)
+        if size > limit:
+            raise RegwiseError(
+                f"{name} can reach {size / 2**30:.2f} GiB of memory, and {limit / 2**30:.2f} GiB "
+                "may be copied",
+                help="tune on smaller arguments; or raise size_limit, with room in "
+                f"{scratch.parent}",
+            )
         options.progress(name, "recording the launch")
-        capture(launch, buffers, Path(scratch))
-        recording = replace(open_recording(Path(scratch)), known=(launch.kernel,))
+        capture(launch, buffers, scratch)
+        recording = replace(open_recording(scratch), known=(launch.kernel,))
         (recorded,) = recording.kernels
         with (
             launch.replayer(recording.folder, recorded.samples, launch.gpu) as replayer,

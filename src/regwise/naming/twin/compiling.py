@@ -1,20 +1,18 @@
 """The debug twin: the user's source compiled with `-G`, as far as PTX, beside the real build."""
 
-import atexit
-import contextlib
-import os
-import signal
-import subprocess
+import functools
 import threading
 import time
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from concurrent.futures import Future
 from pathlib import Path
 
 from regwise.hardware.gpus import default_arch
 from regwise.model.errors import RegwiseError
+from regwise.toolchain.children import Child
 from regwise.toolchain.nvcc import compile_to_ptx
 from regwise.toolchain.nvcc_flags import read_flags
+from regwise.toolchain.tools import run_tool
 
 GRACE_SECONDS = 20.0
 """The twin may take this long, and as long again as the real build took, once it is waited for."""
@@ -34,9 +32,8 @@ class Twin:
         self._deadline: float | None = None
         self._result: Future[str] = Future()
         self._lock = threading.Lock()
-        self._process: subprocess.Popen[str] | None = None
+        self._compiler: Child | None = None
         self._cancelled = False
-        atexit.register(self.cancel)
         threading.Thread(target=self._compile, args=(source, flags, arch), daemon=True).start()
 
     def ptx(self) -> str:
@@ -55,41 +52,24 @@ class Twin:
         """Stop the compiler, if it still runs."""
         with self._lock:
             self._cancelled = True
-            if self._process and self._process.returncode is None:
-                with contextlib.suppress(ProcessLookupError):
-                    os.killpg(self._process.pid, signal.SIGKILL)
+            if self._compiler:
+                self._compiler.kill()
 
     def _compile(self, source: Path, flags: Sequence[str], arch: str | None) -> None:
         try:
             if arch is None and not read_flags(flags, Path()).target_options:
                 arch = default_arch()
             debug_flags = (*_unoptimised(flags), *_DEBUG_FLAGS)
-            self._result.set_result(compile_to_ptx(source, debug_flags, arch, run=self._run).ptx)
+            run = functools.partial(run_tool, started=self._follow)
+            self._result.set_result(compile_to_ptx(source, debug_flags, arch, run=run).ptx)
         except Exception as error:
             self._result.set_exception(error)
-        finally:
-            atexit.unregister(self.cancel)
 
-    def _run(
-        self, path: Path, args: Sequence[str | Path], *, cwd: Path, env: Mapping[str, str]
-    ) -> subprocess.CompletedProcess[str]:
-        """In a process group of its own, since killing nvcc alone leaves its stages running."""
+    def _follow(self, compiler: Child) -> None:
         with self._lock:
             if self._cancelled:
                 raise RegwiseError("its compile was stopped")
-            process = self._process = subprocess.Popen(
-                [path, *args],
-                cwd=cwd,
-                env=env,
-                stdin=subprocess.DEVNULL,
-                stdout=subprocess.PIPE,
-                stderr=subprocess.PIPE,
-                encoding="utf-8",
-                errors="replace",
-                process_group=0,
-            )
-        output, errors = process.communicate()
-        return subprocess.CompletedProcess(process.args, process.returncode, output, errors)
+            self._compiler = compiler
 
 
 def start_twin(source: Path, flags: Sequence[str] = (), arch: str | None = None) -> Twin:
