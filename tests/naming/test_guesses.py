@@ -61,3 +61,13 @@ def test_with_no_source_values_are_spelled_from_the_parameters(from_ptx, kernels
     assert tiles.register("%r4").text == "blockIdx.x * 128 + threadIdx.x"
     assert tiles.register("%rd4").phrase == "address of `param_1[…]`"
     assert tiles.register("%r7").text == "param_0[…] * param_0[…]"
+
+
+@pytest.mark.parametrize("terms", [500, 50_000])
+def test_python_nested_too_deeply_to_read_leaves_the_data_flow(from_ptx, kernels, tmp_path, terms):
+    source = (kernels / "tiles.py").read_text()
+    assert "values * values" in source
+    longer = source.replace("values * values", "values * values" + " + 1" * terms)
+    (tmp_path / "tiles.py").write_text(longer)
+    tiles = from_ptx("tiles", (kernels / "tiles.ptx").read_text(), tmp_path / "tiles.ptx")
+    assert " * " in tiles.register("%r7").text

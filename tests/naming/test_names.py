@@ -79,6 +79,13 @@ def test_tells_arrays_of_one_size_apart_in_a_depot_laid_out_otherwise(named):
     assert {v.name: v.depot for v in guessed} == {name: v.depot for name, v in local.items()}
 
 
+def test_a_parameter_that_the_optimiser_changed_does_not_take_the_sources_name(named):
+    loaded = named("callees").where(lambda i, _: i.opcode == "ld" and "param" in i.modifiers)
+    names = {name.text: name.certain for name in loaded if name}
+    assert names.keys().isdisjoint({"unused", "cell", "pair"})
+    assert all(names[kept] for kept in ("gain", "rate", "row", "count"))
+
+
 def test_gets_past_a_loop_too_long_to_run_and_claims_nothing_that_it_did_not_see(named):
     endless = named("endless")
     assert (endless.tagged(31).text, endless.tagged(32).text) == ("state", "after")

@@ -53,6 +53,7 @@ class FunctionEvidence(Struct):
     steps: dict[tuple[str, int], list[tuple[int, int]]] = {}  # which of `series`, and where in it
     temporaries: set[tuple[str, int]] = set()
     parameters: list[Aggregate] = []
+    has_other_parameters: bool = False  # than the source's, as the optimiser has changed them
     depot: dict[int, Aggregate] = {}
 
 

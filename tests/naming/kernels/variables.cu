@@ -66,3 +66,22 @@ extern "C" __global__ void endless(const float* in, float* out) {
     float product = state * after;
     out[0] = __cosf(after) * __cosf(product + 1);
 }
+
+// The optimiser passes these the values that they point to, and drops `unused`.
+struct Pair { float low, high; };
+static __device__ __noinline__ float shifted(const Pair& pair, float unused, float gain) {
+    return (pair.low - pair.high) * gain;
+}
+static __device__ __noinline__ double promoted(const double* cell, double rate) {
+    return *cell * rate;
+}
+__device__ __noinline__ void untouched(float* row, int count) { row[count] = 41.0f; }
+
+extern "C" __global__ void callees(float* out, double* wide, float by, int n) {
+    Pair limits{out[1] * 5.0f, out[2] * 7.0f};
+    double mine = wide[1] * 3.0;
+    float own[8] = {};
+    untouched(own, n & 7);
+    out[0] = shifted(limits, out[3], by) + own[n & 3];
+    wide[0] = promoted(&mine, by);
+}

@@ -49,7 +49,9 @@ class PlainNames:
         fits = added == 0 or (is_python and 0 < added <= _ADDED_BY_TRITON)
         if stated := self._sources.parameters.get(function.name):
             names, fits = list(stated), len(stated) <= len(function.params)
-        is_named = fits and index < len(names) and names[index]
+        is_named = (
+            fits and not self._known.has_other_parameters and index < len(names) and names[index]
+        )
         text = names[index] if is_named else f"param_{index}"
         if offset is not None and function.params[index].dimensions:
             return make_name(f"{text}+{offset}")

@@ -3,10 +3,11 @@
 import re
 from bisect import bisect_left
 from collections.abc import Iterator
+from functools import lru_cache
 from typing import NamedTuple
 
 import tree_sitter_cuda
-from tree_sitter import Language, Node, Parser
+from tree_sitter import Language, Node, Parser, Tree
 
 from regwise.naming.source.terms import (
     CALL,
@@ -37,8 +38,7 @@ class CSource:
 
     def __init__(self, content: bytes, accessors: dict[str, str]) -> None:
         self._accessors = accessors
-        self._tree = Parser(Language(tree_sitter_cuda.language())).parse(content)
-        self._children: dict[int, list[Node]] = {}
+        self._tree, self._children = _parsed(content)
 
     def line(self, number: int) -> Line:
         row = number - 1
@@ -111,6 +111,12 @@ class CSource:
             first = bisect_left(children, row, key=lambda child: child.end_point.row)
             last = bisect_left(children, row + 1, key=lambda child: child.start_point.row)
             pending += reversed(children[first:last])
+
+
+@lru_cache(maxsize=64)
+def _parsed(content: bytes) -> tuple[Tree, dict[int, list[Node]]]:
+    """The tree, and by id the children of the nodes visited so far. A file's kernels share both."""
+    return Parser(Language(tree_sitter_cuda.language())).parse(content), {}
 
 
 class _Part(NamedTuple):

@@ -58,7 +58,7 @@ class Sources:
 
             try:
                 return PythonSource(content)
-            except (SyntaxError, ValueError):
+            except (SyntaxError, ValueError, RecursionError, MemoryError):
                 return None
         from regwise.naming.source.c import CSource
 

@@ -13,7 +13,7 @@ _ACCESSES = ("load", "store", "atomic_")
 
 
 class PythonSource:
-    """Raises `SyntaxError` or `ValueError` for text that is not Python."""
+    """Raises what `ast.parse` does, for text that is not Python or is nested too deeply."""
 
     def __init__(self, content: bytes) -> None:
         self._statements: dict[int, list[ast.AST]] = defaultdict(list)
@@ -29,6 +29,13 @@ class PythonSource:
                 self._add(node)
 
     def line(self, number: int) -> Line:
+        try:
+            return self._line(number)
+        except RecursionError:
+            # Generated code can have a sum of hundreds of terms, which `ast` cannot spell out.
+            return Line("", [], [])
+
+    def _line(self, number: int) -> Line:
         statements = self._statements.get(number, [])
         line = Line("; ".join(map(ast.unparse, statements)), [], [])
         for statement in statements:

@@ -12,11 +12,12 @@ from regwise.naming.twin.census import MOST_LEAVES, Census
 from regwise.naming.twin.depots import find_occupants
 from regwise.naming.twin.matching import Match, Matcher, is_telling
 from regwise.naming.twin.runs import Runs
+from regwise.naming.twin.signatures import has_same_parameters
 from regwise.naming.twin.source_steps import SourceStep
 from regwise.naming.twin.traces import Sample
 from regwise.naming.wording import make_name
 from regwise.ptx.parser import parse
-from regwise.ptx.syntax import Module
+from regwise.ptx.syntax import Function, Module
 
 _MOST_CANDIDATES = 8
 
@@ -30,12 +31,7 @@ def compare(
     matcher = Matcher(runs, {occupant.variable for occupant in occupants.values()})
     functions = {function.name: FunctionEvidence() for function in runs.functions}
     for function in runs.functions:
-        described = runs.described(function.name)
-        # The optimiser may have dropped a callee's parameters, or DWARF a nameless one.
-        if described and len(described.parameters) == len(function.params):
-            functions[function.name].parameters = [
-                _aggregate(p, True) for p in described.parameters
-            ]
+        _note_parameters(runs, function, functions[function.name])
     for definition, match in matcher.matches.items():
         known, key = functions[definition.function], (definition.register, definition.ptx_line)
         if match.holders:
@@ -57,6 +53,16 @@ def _read_twin(ptx: str) -> tuple[Module, DebugInfo]:
     """Once for all the kernels of a file."""
     module = parse(ptx, "the debug twin")
     return module, DebugInfo(module)
+
+
+def _note_parameters(runs: Runs, function: Function, known: FunctionEvidence) -> None:
+    described = runs.described(function.name)
+    if described is None:
+        return
+    if not has_same_parameters(runs, function, described.function):
+        known.has_other_parameters = True
+    elif len(described.parameters) == len(function.params):  # DWARF may omit a nameless one
+        known.parameters = [_aggregate(each, certain=True) for each in described.parameters]
 
 
 def _note_steps(runs: Runs, functions: dict[str, FunctionEvidence]) -> None:

@@ -16,7 +16,7 @@ from regwise.naming.debug.scopes import DebugFunction, DebugInfo, DebugVariable,
 from regwise.naming.twin.explorer import Explorer
 from regwise.naming.twin.source_steps import SourceStep, source_steps
 from regwise.ptx.effects import destination
-from regwise.ptx.syntax import Address, Instruction, Module, Register, leaves
+from regwise.ptx.syntax import Address, Function, Instruction, Module, Register, leaves
 from regwise.ptx.types import type_bits
 
 _SAMPLES_ON_COURSE, _SAMPLES_ON_TRIPS = 5, 2  # of one instruction, in one run
@@ -146,6 +146,8 @@ class TwinTracer(_Tracer):
         self.held: list[dict[int, dict[int, Holding]]] = []  # by run, value and holder's number
         self.reached: list[set[int]] = []  # by run, the holders that were assigned on its course
         self.computed: list[dict[int, set[SourceStep]]] = []  # by run and value
+        self.wide_arguments: dict[tuple[str, int], set[int]] = defaultdict(set)
+        """The values of 64-bit parameters, by function and index."""
         self._info = info
         self._steps = cache(source_steps)
         self._calls: list[Call] = []
@@ -174,6 +176,8 @@ class TwinTracer(_Tracer):
     def call(self, routine: Routine, passed: Sequence[int], site: Instruction | None) -> list[int]:
         sites = self._call_sites.get(site.line, ()) if site else ()
         self._calls.append(Call(routine.function.name, sites, self._calls[-1] if site else None))
+        if site and self.explores(routine):
+            self._note_arguments(routine.function, passed)
         try:
             return super().call(routine, passed, site)
         finally:
@@ -220,6 +224,11 @@ class TwinTracer(_Tracer):
             computed[-1][r[slot]].add(source_step)
 
         return run
+
+    def _note_arguments(self, function: Function, passed: Sequence[int]) -> None:
+        for index, (parameter, address) in enumerate(zip(function.params, passed, strict=False)):
+            if parameter.space == "param" and type_bits(parameter.type) == 64:
+                self.wide_arguments[function.name, index].add(self.memory.load(address, 8))
 
     def _note_store(self, depth: int, offset: int, size: int, site: Site) -> None:
         frame = self.frames[depth]
