@@ -1,14 +1,16 @@
 """The line to show for a machine instruction."""
 
 import re
-from functools import cached_property
+from collections.abc import Sequence
+from functools import lru_cache
 from pathlib import Path
 
 from regwise.model.kernel import Kernel
 from regwise.model.report import Place
 from regwise.sass.program import Step
 from regwise.sass.syntax import Instruction, Position
-from regwise.storage.text import printable, read_text
+from regwise.storage.memo import lines_of
+from regwise.storage.text import printable
 from regwise.toolchain.demangle import short_name
 
 _TOOLKIT_HEADER = re.compile(
@@ -20,7 +22,7 @@ _TOOLKIT_HEADER = re.compile(
 class Places:
     def __init__(self, kernel: Kernel) -> None:
         self._kernel = kernel
-        self._files: dict[str, list[str]] = {}
+        self._files: dict[str, Sequence[str]] = {}
 
     def of_step(self, step: Step) -> Place:
         """A library routine has no lines of its own, and takes those of the call."""
@@ -37,7 +39,10 @@ class Places:
         """Lines of PTX mean something only to a user who gave PTX."""
         if not (line and self._kernel.origin == "ptx"):
             return Place(function=function, loop_depth=loop_depth)
-        file, text = printable(str(self._kernel.source)), _line(self._ptx_lines, line)
+        file, text = (
+            printable(str(self._kernel.source)),
+            _line(_lines(self._kernel.ptx or ""), line),
+        )
         return Place(function=function, file=file, line=line, text=text, loop_depth=loop_depth)
 
     def _source_line(self, position: Position) -> str | None:
@@ -46,13 +51,8 @@ class Places:
             return None
         if position.file not in self._files:
             path = Path(position.file)
-            text = read_text(path) if path.is_file() else ""
-            self._files[position.file] = text.split("\n")
+            self._files[position.file] = lines_of(path) if path.is_file() else ()
         return _line(self._files[position.file], position.line)
-
-    @cached_property
-    def _ptx_lines(self) -> list[str]:
-        return (self._kernel.ptx or "").split("\n")
 
 
 def is_in_toolkit(file: str) -> bool:
@@ -66,5 +66,11 @@ def _users_position(instruction: Instruction) -> Position | None:
     return next(own, known[0] if known else None)
 
 
-def _line(lines: list[str], number: int) -> str | None:
+@lru_cache(maxsize=2)
+def _lines(ptx: str) -> list[str]:
+    """The kernels of a module share them."""
+    return ptx.split("\n")
+
+
+def _line(lines: Sequence[str], number: int) -> str | None:
     return " ".join(lines[number - 1].split()) if number <= len(lines) else None

@@ -4,8 +4,7 @@ from collections import defaultdict
 
 from msgspec.structs import replace
 
-from regwise.ptx.calls import Declaration
-from regwise.ptx.syntax import Function, Module, ModuleItem
+from regwise.ptx.syntax import Declaration, Function, Module, ModuleItem
 
 _Identity = tuple[str, bool]
 

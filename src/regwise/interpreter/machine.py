@@ -87,7 +87,7 @@ class Machine:
         self.step_limit = step_limit
         self.steps_run = 0
         self.frames: list[Frame] = []
-        self._functions = {function.name: function for function in module.functions}
+        self._functions = module.definitions
         self.kinds = Kinds(self._functions)
         aliases = (item for item in module.items if isinstance(item, Alias))
         self._aliases = {alias.name: alias.target for alias in aliases}

@@ -5,7 +5,7 @@ from pathlib import Path
 from regwise.inputs.kinds import SIZE_LIMIT_BYTES
 from regwise.model.listing import SourceLine
 from regwise.sass.syntax import Position
-from regwise.storage.text import read_text
+from regwise.storage.memo import lines_of
 
 
 class Sources:
@@ -13,7 +13,7 @@ class Sources:
 
     def __init__(self, compiled: Path | None) -> None:
         self._compiled = compiled
-        self._files: dict[str, list[str] | str] = {}
+        self._files: dict[str, tuple[str, ...] | str] = {}
 
     def line(self, position: Position) -> SourceLine:
         text = self.as_written(position)
@@ -30,7 +30,7 @@ class Sources:
         found = self._files.get(file)
         return f"the text of {file} is not shown: {found}" if isinstance(found, str) else None
 
-    def _read(self, path: Path) -> list[str] | str:
+    def _read(self, path: Path) -> tuple[str, ...] | str:
         """The lines, or why there are none."""
         try:
             status = path.stat()
@@ -38,6 +38,6 @@ class Sources:
                 return "it is no source file"
             if self._compiled and status.st_mtime > self._compiled.stat().st_mtime:
                 return f"it is newer than {self._compiled.name}, so its lines may have moved"
-            return read_text(path).removesuffix("\n").split("\n")
+            return lines_of(path)
         except OSError as error:
             return (error.strerror or "it cannot be read").lower()

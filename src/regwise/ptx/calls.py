@@ -1,6 +1,5 @@
 """What a kernel calls and refers to, and a module that holds no more than that."""
 
-from collections import defaultdict
 from collections.abc import Iterable, Iterator
 from functools import cached_property
 from typing import NamedTuple
@@ -12,6 +11,7 @@ from regwise.ptx.syntax import (
     Alias,
     Arguments,
     Block,
+    Declaration,
     Function,
     Instruction,
     Module,
@@ -24,8 +24,6 @@ from regwise.ptx.syntax import (
     Variable,
     leaves,
 )
-
-Declaration = Function | Variable | Alias
 
 
 class References(NamedTuple):
@@ -41,10 +39,7 @@ class CallGraph:
     """Parses only the bodies it is asked about, until it meets a call through a pointer."""
 
     def __init__(self, module: Module) -> None:
-        self.declarations: dict[str, list[Declaration]] = defaultdict(list)
-        for item in module.items:
-            if isinstance(item, Declaration):
-                self.declarations[item.name].append(item)
+        self.declarations = module.declarations
 
     def callees(self, name: str) -> list[str]:
         """What a function may call. Through a pointer, that is any whose address is taken."""
@@ -58,7 +53,7 @@ class CallGraph:
         """These, then every function and variable they can reach, in order of first use."""
         order, seen = list(dict.fromkeys(names)), set(names)
         for user in order:
-            named = [n for item in self.declarations[user] for n in _references(item).named]
+            named = [n for item in self.declarations.get(user, ()) for n in _references(item).named]
             for used in (*named, *self.callees(user)):
                 if used not in seen and used in self.declarations:
                     seen.add(used)

@@ -11,10 +11,11 @@ import re
 from msgspec.structs import replace
 
 from regwise.ptx.assertions import REPORTER, place_carriers
-from regwise.ptx.calls import CallGraph, Declaration
+from regwise.ptx.calls import CallGraph
 from regwise.ptx.printer import Printer
 from regwise.ptx.syntax import (
     Block,
+    Declaration,
     Directive,
     Function,
     Instruction,

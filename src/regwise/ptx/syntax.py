@@ -16,6 +16,7 @@ import os
 import struct
 from collections.abc import Callable, Iterable, Iterator
 from enum import Enum
+from functools import cached_property
 from typing import Generic, Literal, TypeAlias, TypeVar
 
 from msgspec import Struct
@@ -369,11 +370,15 @@ class Section(Node, frozen=True):
     contents: Block[Statement]
 
 
-ModuleItem: TypeAlias = Function | Variable | Alias | Section | SourceFile | Directive
+Declaration: TypeAlias = Function | Variable | Alias
+ModuleItem: TypeAlias = Declaration | Section | SourceFile | Directive
 
 
-class Module(Node, frozen=True):
-    """A PTX file. A pasted fragment has no version, and may have no target."""
+class Module(Node, frozen=True, dict=True, gc=True):
+    """A PTX file. A pasted fragment has no version, and may have no target.
+
+    Its lists and tables are made once, since each of its kernels asks for them. Do not change them.
+    """
 
     version: tuple[int, int] | None
     target: tuple[str, ...]  # `sm_90a`, `debug`, ...
@@ -385,25 +390,39 @@ class Module(Node, frozen=True):
         names = (name for name in self.target if name.startswith(("sm_", "compute_")))
         return next((name.replace("compute_", "sm_") for name in names), None)
 
-    @property
+    @cached_property
+    def declarations(self) -> dict[str, list[Declaration]]:
+        """By name. A function may be declared before it is defined."""
+        found: dict[str, list[Declaration]] = {}
+        for item in self.items:
+            if isinstance(item, Declaration):
+                found.setdefault(item.name, []).append(item)
+        return found
+
+    @cached_property
+    def definitions(self) -> dict[str, Function]:
+        """`functions`, by name."""
+        return {function.name: function for function in self.functions}
+
+    @cached_property
     def functions(self) -> list[Function]:
         """Those that have a body, kernels included."""
         return [item for item in self.items if isinstance(item, Function) and item.body]
 
-    @property
+    @cached_property
     def kernels(self) -> list[Function]:
         return [function for function in self.functions if function.is_kernel]
 
-    @property
+    @cached_property
     def variables(self) -> list[Variable]:
         return [item for item in self.items if isinstance(item, Variable)]
 
-    @property
+    @cached_property
     def files(self) -> dict[int, str]:
         """Source paths, by the number that a `Location` gives."""
         return {item.number: item.path for item in self.items if isinstance(item, SourceFile)}
 
-    @property
+    @cached_property
     def paths(self) -> dict[int, str]:
         """`files`, with the escapes undone that compilers write for bytes outside ASCII."""
         return {
@@ -414,9 +433,8 @@ class Module(Node, frozen=True):
         }
 
     def function(self, name: str) -> Function:
-        for function in self.functions:
-            if function.name == name:
-                return function
+        if name in self.definitions:
+            return self.definitions[name]
         kernels = [kernel.name for kernel in self.kernels]
         shown = ", ".join(kernels[:8]) + (", ..." if len(kernels) > 8 else "")
         raise RegwiseError(

@@ -12,6 +12,7 @@ from regwise.model.kernel import Kernel
 from regwise.model.report import Place
 from regwise.ptx.syntax import Function, Instruction, Location, Module
 from regwise.sass.program import Step
+from regwise.storage.memo import until_changed
 from regwise.toolchain.demangle import short_name
 
 
@@ -41,6 +42,9 @@ class Heading(NamedTuple):
         inside = Span(source, opening, source.closing(opening) + 1)
         words = inside.find_all(r"\w+(?=\s*(?:\[[^\]]*\]\s*)*[,)=])")
         return [found for word in words if (found := source.declared_at(word))]
+
+
+_read_source = until_changed(Source)
 
 
 class Sites:
@@ -133,7 +137,7 @@ class Sites:
     def source(self, path: str) -> Source | None:
         if path not in self._sources:
             is_readable = self._has_source and Path(path).is_file()
-            self._sources[path] = Source(path) if is_readable else None
+            self._sources[path] = _read_source(path) if is_readable else None
         return self._sources[path]
 
     def _statement(self, location: Location) -> Span | None:
