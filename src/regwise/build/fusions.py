@@ -38,7 +38,7 @@ from regwise.sass.syntax import Function
 from regwise.storage.cache import cache_key, cached
 from regwise.toolchain.ptxas import assemble, split_options
 
-_METHOD = "5"
+_METHOD = "6"
 """Part of the cache's key. A change to how fusions are read or written needs a new one."""
 _ATTEMPTS = 4
 

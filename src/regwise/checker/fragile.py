@@ -6,8 +6,8 @@ from collections.abc import Iterable, Mapping, Sequence
 from regwise.ptx.effects import Effect, accesses, effects, is_known
 from regwise.ptx.foldable import folded_constants
 from regwise.ptx.syntax import Instruction, Register
+from regwise.ptx.types import has_floats
 
-FLOAT_TYPES = frozenset({"f16", "f16x2", "bf16", "bf16x2", "f32", "f32x2", "f64"})
 APPROXIMATE = frozenset({"approx", "full"})
 _ROUNDINGS = frozenset({"rn", "rz", "rm", "rp"})
 _SEEN_THROUGH = frozenset({"mov", "neg", "abs"})
@@ -42,7 +42,7 @@ def fragile_registers(instructions: Sequence[Instruction]) -> set[Register]:
             approximate.update(r for i in alike for r in accesses(i).writes)
         elif opcode in ("add", "sub") and _is_unrounded(alike[0]):
             sums += alike
-        elif opcode in _SEEN_THROUGH:
+        elif opcode in _SEEN_THROUGH or (opcode == "cvt" and len(set(modifiers)) == 1):
             copies += alike
     if not products and not (approximate and sums):
         return held
@@ -58,7 +58,8 @@ def fragile_registers(instructions: Sequence[Instruction]) -> set[Register]:
 
 def _is_unrounded(instruction: Instruction) -> bool:
     modifiers = instruction.modifiers
-    return not FLOAT_TYPES.isdisjoint(modifiers) and _ROUNDINGS.isdisjoint(modifiers)
+    # ptxas 13.0 fuses pairs of floats whatever rounding they name.
+    return has_floats(modifiers) and (_ROUNDINGS.isdisjoint(modifiers) or "f32x2" in modifiers)
 
 
 def _holds_its_registers(instruction: Instruction) -> bool:

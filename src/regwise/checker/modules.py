@@ -15,11 +15,13 @@ from regwise.ptx.syntax import (
     Special,
     Targets,
     Variable,
+    leaves,
 )
 
 # Programs count on this much for dynamic shared memory, whatever they declare.
 _LEAST_DYNAMIC_ALIGNMENT = 16
-_SHARED_SIZES = (Special("%total_smem_size"), Special("%aggr_smem_size"))
+_LONGEST_SWIZZLE = 1024
+_SHARED_SIZES = frozenset({Special("%total_smem_size"), Special("%aggr_smem_size")})
 
 
 class Changes(NamedTuple):
@@ -98,9 +100,14 @@ def _text(item: ModuleItem) -> str:
 
 def _require_same_shared_memory(module: Module, arrays: list[Variable]) -> None:
     """Dynamic shared memory starts where the rest ends."""
-    instructions = (i for function in module.functions for i in function.instructions)
-    if any(i.operands[-1] in _SHARED_SIZES for i in instructions if i.opcode in ("mov", "cvt")):
+    instructions = [i for function in module.functions for i in function.instructions]
+    if not _SHARED_SIZES.isdisjoint(leaves(o for i in instructions for o in i.operands)):
         raise UnprovenError("it adds shared memory to a kernel that asks how much it has")
+    has_tiles = any(
+        i.opcode in ("wgmma", "tcgen05") or "tensor" in i.modifiers for i in instructions
+    )
+    if has_tiles and any(size_of(array) % _LONGEST_SWIZZLE for array in arrays):
+        raise UnprovenError("a tile in shared memory could move within its swizzling pattern")
     dynamic = [v for v in module.variables if v.space == "shared" and None in v.dimensions]
     if dynamic:
         alignment = max(_LEAST_DYNAMIC_ALIGNMENT, *map(alignment_of, dynamic))

@@ -149,8 +149,8 @@ class _Version:
                             f"PTX line {old.line} gives an approximation a constant"
                         )
                     self._substitutions.append((place, *pair))
-                case Address(Register(), coordinates=()), Address(Register(), coordinates=()) if (
-                    is_global
+                case Address(Register(), _, (), mark), Address(Register(), _, (), same) if (
+                    is_global and mark == same
                 ):
                     self._substitutions.append((place, *pair))
                 case _:

@@ -13,6 +13,7 @@ from regwise.ptx.syntax import (
     Arguments,
     Indexed,
     Instruction,
+    Offset,
     Operand,
     Part,
     Register,
@@ -77,6 +78,8 @@ _BY_MODIFIER = {
     "relaxed": Effect.ORDERED,
     "mmio": Effect.ORDERED,
     "cv": Effect.ORDERED,
+    "lu": Effect.ORDERED,  # the line may be dropped, so a second load need not find it
+    "aligned": Effect.COLLECTIVE,
     "acquire": _FENCE,
     "release": _FENCE,
     "async": Effect.ASYNCHRONOUS | Effect.ORDERED,
@@ -89,8 +92,9 @@ _RESULT_ONLY_WITH = {
     "bra": None, "brx": None, "cp": None, "nanosleep": None, "pmevent": None, "setmaxnreg": None,
     "stackrestore": None,
 }  # fmt: skip
-_ACCUMULATORS = frozenset({"wgmma"})
-_CHANGING_SPECIALS = ("%clock", "%globaltimer", "%pm", "%smid", "%warpid", "%physid")
+# In these, every operand before the address is a result.
+_SEVERAL_RESULTS = frozenset({"mbarrier", "tcgen05"})
+_CHANGING_SPECIALS = ("%clock", "%globaltimer", "%pm", "%smid", "%warpid", "%physid", "%locality")
 
 
 def is_known(instruction: Instruction) -> bool:
@@ -100,9 +104,14 @@ def is_known(instruction: Instruction) -> bool:
 def effects(instruction: Instruction) -> Effect:
     effect = _effects_of_name(instruction.opcode, instruction.modifiers)
     for operand in instruction.operands:
-        if isinstance(operand, Special) and operand.name.startswith(_CHANGING_SPECIALS):
-            effect |= Effect.ORDERED
+        if isinstance(operand, (Special, Vector, Offset)) and _changes_by_itself(operand):
+            return effect | Effect.ORDERED
     return effect
+
+
+def _changes_by_itself(operand: Operand) -> bool:
+    specials = (leaf for leaf in leaves((operand,)) if isinstance(leaf, Special))
+    return any(special.name.startswith(_CHANGING_SPECIALS) for special in specials)
 
 
 @lru_cache(maxsize=4096)
@@ -114,7 +123,7 @@ def _effects_of_name(opcode: str, modifiers: tuple[str, ...]) -> Effect:
 
 
 def destination(instruction: Instruction) -> Operand | None:
-    """The operand that takes a known instruction's results, if it has any."""
+    """The operand that takes a known instruction's results, or the first if several do."""
     opcode, operands = instruction.opcode, instruction.operands
     if not operands or opcode not in _BY_OPCODE or isinstance(operands[0], Address | Indexed):
         return None
@@ -125,21 +134,27 @@ def destination(instruction: Instruction) -> Operand | None:
     return operands[0]
 
 
+def result_count(instruction: Instruction) -> int:
+    """How many operands, from the first, a known instruction writes."""
+    if destination(instruction) is None:
+        return 0
+    if instruction.opcode not in _SEVERAL_RESULTS:
+        return 1
+    addresses = (n for n, each in enumerate(instruction.operands) if isinstance(each, Address))
+    return next(addresses, 1)
+
+
 def accesses(instruction: Instruction) -> Accesses:
     operands = instruction.operands
     guard = _registers((instruction.guard,)) if instruction.guard else ()
-    result = destination(instruction)
-    if result is None:
+    count = result_count(instruction)
+    if not count:
         named = _registers(operands)
         return Accesses(guard + named, () if is_known(instruction) else named, ())
-    writes = _registers(operands[:1])
-    # `tcgen05.ld.red` has a second result before its address.
-    if instruction.opcode == "tcgen05" and "red" in instruction.modifiers:
-        writes, operands = _registers(operands[:2]), operands[1:]
-    reads = guard + _registers(operands[1:])
-    if instruction.opcode in _ACCUMULATORS:
+    writes, reads = _registers(operands[:count]), guard + _registers(operands[count:])
+    if instruction.opcode == "wgmma":  # it accumulates
         return Accesses(reads + writes, writes, ())
-    return Accesses(reads, writes, () if guard or _is_partial(result) else writes)
+    return Accesses(reads, writes, () if guard or _is_partial(operands[0]) else writes)
 
 
 def _is_partial(result: Operand) -> bool:

@@ -8,7 +8,8 @@ _SPECIAL = re.compile(
     r"""%(?: n?(?:tid|ctaid|warpid|smid|clusterid) | laneid | gridid | is_explicit_cluster
     | cluster_n?cta(?:id|rank) | lanemask_(?:eq|le|lt|ge|gt) | clock(?:64|_hi)? | pm\d(?:_64)?
     | envreg\d+ | globaltimer(?:_lo|_hi)? | (?:total|aggr|dynamic)_smem_size | physid
-    | reserved_smem_offset_\w+ | current_graph_exec )""",
+    | reserved_smem_offset_\w+ | current_graph_exec | sm_ctaid | perctamemory(?:offset|size)
+    | locality_domain_\w+ )""",
     re.VERBOSE,
 )
 _PREDEFINED: dict[str, Operand] = {"_": Sink(), "WARP_SZ": Integer(32)}

@@ -1,9 +1,10 @@
-"""The sizes of PTX's types."""
+"""The sizes and kinds of PTX's types."""
 
 import re
 from functools import lru_cache
 
 _TYPE = re.compile(r"(?:v([248])\.)?(?:[bsuf]|bf|tf)(8|16|32|64|128)(?:x([24]))?")
+_FLOAT = re.compile(r"(?:[bt]?f\d+|u?e\dm\d)(?:x[24])?")
 
 
 @lru_cache(maxsize=256)
@@ -19,6 +20,12 @@ def type_bits(type: str) -> int | None:
 def register_slots(type: str) -> int:
     """How many 32-bit machine registers a value takes. Predicates have a file of their own."""
     return 0 if type == "pred" else -(-(type_bits(type) or 32) // 32)
+
+
+@lru_cache(maxsize=4096)
+def has_floats(modifiers: tuple[str, ...]) -> bool:
+    """Whether any is a floating-point type, such as `f64`, `bf16x2` or `e4m3x4`."""
+    return any(map(_FLOAT.fullmatch, modifiers))
 
 
 def access_bytes(modifiers: tuple[str, ...]) -> int:

@@ -1,26 +1,34 @@
 """What no pass may touch: some kernels, and some registers of the others."""
 
 from regwise.flow.loops import has_side_entry
+from regwise.ptx.calls import CallGraph
 from regwise.ptx.control_flow import ControlFlow
 from regwise.ptx.effects import Effect, accesses, effects, is_known
 from regwise.ptx.foldable import folded_constants
-from regwise.ptx.syntax import Function, Instruction, Module, Register
+from regwise.ptx.syntax import Function, Instruction, Module, Register, Symbol, leaves
+from regwise.ptx.types import has_floats
 from regwise.rewrite.analyses.lockstep import may_rely_on_lockstep
 
 _ROUNDINGS = frozenset({"rn", "rz", "rm", "rp"})
-_FLOATS = frozenset({"f16", "f16x2", "bf16", "bf16x2", "f32", "f32x2", "f64"})
-# ptxas sees through these when it looks for a product to fuse.
-_TRANSPARENT = frozenset({"mov", "neg", "abs"})
 # ptxas expands `div.approx` and its kin, ending with a product that it may fuse like any other.
 _APPROXIMATE = frozenset({"approx", "full"})
+
+
+def why_limits_stay(module: Module) -> str | None:
+    """Even a cap is unsafe then: `setmaxnreg.inc` waits for registers that the block may lack."""
+    if any(i.opcode == "setmaxnreg" for f in module.functions for i in f.instructions):
+        return "it divides its registers among its warps with setmaxnreg"
+    return None
 
 
 def why_left_alone(module: Module) -> str | None:
     if "debug" in module.target:
         return "it was compiled with -G, and a rewrite would spoil its debug information"
     instructions = [i for function in module.functions for i in function.instructions]
-    if any(i.opcode == "setmaxnreg" for i in instructions):
-        return "it divides its registers among its warps with setmaxnreg"
+    if reason := why_limits_stay(module):
+        return reason
+    if name := _unknown_special(module, instructions):
+        return f"it reads {name}, which regwise does not know"
     if may_rely_on_lockstep(module):
         return "it may rely on the threads of a warp running in step, which a rewrite can upset"
     # ptxas 13.0 gave wrong code for 7 of 37 random kernels with such a loop, and which
@@ -42,7 +50,7 @@ def frozen_registers(function: Function) -> set[Register]:
             is_asynchronous and instruction.opcode not in ("call", "cp")
         ):
             frozen.update(reads, writes)
-        passes_one_on = instruction.opcode in _TRANSPARENT and not products.isdisjoint(reads)
+        passes_one_on = _is_transparent(instruction) and not products.isdisjoint(reads)
         ends_in_one = not _APPROXIMATE.isdisjoint(instruction.modifiers) and summed & set(writes)
         if passes_one_on or ends_in_one or is_unrounded_product(instruction):
             products.update(writes)
@@ -66,7 +74,8 @@ def is_unrounded_product(instruction: Instruction) -> bool:
 
 
 def is_rounded(instruction: Instruction) -> bool:
-    return not _ROUNDINGS.isdisjoint(instruction.modifiers)
+    """ptxas 13.0 fuses `f32x2` arithmetic even if it names a rounding."""
+    return not _ROUNDINGS.isdisjoint(instruction.modifiers) and "f32x2" not in instruction.modifiers
 
 
 def is_unrounded_sum(instruction: Instruction) -> bool:
@@ -78,12 +87,26 @@ def _summed(function: Function) -> set[Register]:
     summed: set[Register] = set()
     for instruction in reversed(function.instructions):
         if is_unrounded_sum(instruction) or (
-            instruction.opcode in _TRANSPARENT and instruction.operands[0] in summed
+            _is_transparent(instruction) and instruction.operands[0] in summed
         ):
             summed.update(accesses(instruction).reads)
     return summed
 
 
 def _is_unrounded(instruction: Instruction) -> bool:
-    modifiers = instruction.modifiers
-    return not _FLOATS.isdisjoint(modifiers) and _ROUNDINGS.isdisjoint(modifiers)
+    return has_floats(instruction.modifiers) and not is_rounded(instruction)
+
+
+def _is_transparent(instruction: Instruction) -> bool:
+    """Whether ptxas sees through it when it looks for a product to fuse."""
+    if instruction.opcode == "cvt":
+        return len(set(instruction.modifiers)) == 1
+    return instruction.opcode in ("mov", "neg", "abs")
+
+
+def _unknown_special(module: Module, instructions: list[Instruction]) -> str | None:
+    """One that is newer than the parser looks like a variable that nothing declares."""
+    declared = CallGraph(module).declarations
+    sources = (o for i in instructions for o in i.operands[1:])
+    names = (o.name for o in leaves(sources) if isinstance(o, Symbol) and o.scope is None)
+    return next((name for name in names if name[0] == "%" and name not in declared), None)

@@ -18,12 +18,13 @@ from msgspec.structs import replace
 from regwise.ptx.definitions import Definitions
 from regwise.ptx.effects import accesses
 from regwise.ptx.syntax import Float, Function, Instruction, Operand, Register
-from regwise.ptx.types import type_bits
+from regwise.ptx.types import has_floats, type_bits
 from regwise.rewrite.dividing.quotients import is_division
 from regwise.rewrite.editing.editor import Editor, make
 from regwise.rewrite.hazards import is_unrounded_product, is_unrounded_sum
 
 _ARITHMETIC = frozenset({"add", "sub", "mul", "fma", "neg", "abs"})
+_TYPES = frozenset({"f16", "f16x2", "bf16", "bf16x2", "f32", "f64"})
 
 
 class Term(NamedTuple):
@@ -43,11 +44,11 @@ class Roundings:
         self.function = function
         self._definitions = Definitions(function)
         self.instructions = self._definitions.instructions
-        self.products = [n for n, i in enumerate(self.instructions) if is_unrounded_product(i)]
+        self.products = [n for n, i in enumerate(self.instructions) if _is_product(i)]
         self.sums = {
             place: {side: term for side in (1, 2) if (term := self._term(place, side))}
             for place, instruction in enumerate(self.instructions)
-            if is_unrounded_sum(instruction)
+            if is_unrounded_sum(instruction) and _obeys_rounding(instruction)
         }
         """For each, by the operand's number, those that are certainly products."""
 
@@ -160,7 +161,7 @@ class Roundings:
         through: list[int] = []
         while (source := self._definitions.of(operand, place)) is not None:
             maker = self.instructions[source]
-            if is_unrounded_product(maker) and maker.modifiers[-1] == kind:
+            if _is_product(maker) and maker.modifiers[-1] == kind:
                 return Term(source, is_negated, tuple(through))
             is_negation = maker.opcode == "neg" and maker.modifiers[-1] == kind
             if not (is_negation or maker.opcode == "mov") or maker.operands[0] != operand:
@@ -218,6 +219,16 @@ class Roundings:
                     break
                 unused.append(place)
         return unused
+
+
+def _is_product(instruction: Instruction) -> bool:
+    return is_unrounded_product(instruction) and _obeys_rounding(instruction)
+
+
+def _obeys_rounding(instruction: Instruction) -> bool:
+    """Whether `.rn` settles it, and `fma` has its type. Others stay as they are, and frozen."""
+    *manner, type = instruction.modifiers
+    return type in _TYPES and not has_floats(tuple(manner))
 
 
 def _rounded(instruction: Instruction) -> tuple[str, ...]:

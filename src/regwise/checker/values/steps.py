@@ -12,10 +12,10 @@ from typing import NamedTuple
 from msgspec import Struct
 
 from regwise.checker.addresses import alignment_of, size_of
-from regwise.checker.fragile import FLOAT_TYPES, may_be_fused
+from regwise.checker.fragile import may_be_fused
 from regwise.checker.values.slots import Lane, SlotAccess, Slots
 from regwise.checker.values.terms import UNDEFINED, Literal, Term
-from regwise.ptx.effects import Effect, destination, effects, is_known
+from regwise.ptx.effects import Effect, effects, is_known, result_count
 from regwise.ptx.syntax import (
     Address,
     Arguments,
@@ -32,12 +32,11 @@ from regwise.ptx.syntax import (
     Part,
     Register,
     Sink,
-    Special,
     Symbol,
     Variable,
     Vector,
 )
-from regwise.ptx.types import type_bits
+from regwise.ptx.types import has_floats, type_bits
 
 _STATES = {"global": 0, "shared": 1}
 """The variables that hold the state of each space that may change under a load."""
@@ -112,7 +111,7 @@ def _name(opcode: str, modifiers: tuple[str, ...]) -> _Name:
     return _Name(
         effect,
         is_fixed=bool(effect) or may_be_fused(instruction),
-        has_floats=not FLOAT_TYPES.isdisjoint(modifiers),
+        has_floats=has_floats(modifiers),
         states=tuple(_STATES[space] for space in spaces if space in _STATES),
         copied_bits=type_bits(modifiers[0]) or 0 if opcode == "mov" and len(modifiers) == 1 else 0,
     )
@@ -169,7 +168,7 @@ class Decoder:
         name = _name(opcode, modifiers)
         read: list[Register | Integer | Float] = []
         written: list[Register | Integer | Float] = []
-        results = _result_count(instruction)
+        results = result_count(instruction)
         if opcode in ("bra", "brx"):
             operands = operands[:-1]
         elif opcode == "call":
@@ -201,7 +200,7 @@ class Decoder:
             step.operation = operation, kept
         elif opcode == "ld":
             self._loosen_load(step, is_added)
-        elif not name.is_fixed and not _reads_a_clock(instruction):
+        elif not name.is_fixed and not effects(instruction):
             step.kind = Kind.COPY if self._is_copy(step, name) else Kind.COMPUTE
         return step
 
@@ -330,18 +329,8 @@ def _space(modifiers: Iterable[str]) -> str | None:
     return next((_SPACES[word] for word in modifiers if word in _SPACES), None)
 
 
-def _result_count(instruction: Instruction) -> int:
-    if destination(instruction) is None:
-        return 0
-    return 2 if instruction.opcode == "tcgen05" and "red" in instruction.modifiers else 1
-
-
 def _has_part(result: Operand) -> bool:
     if isinstance(result, Register):
         return False
     elements = result.elements if isinstance(result, Vector) else (result,)
     return any(isinstance(element, Part) for element in elements)
-
-
-def _reads_a_clock(instruction: Instruction) -> bool:
-    return Special in map(type, instruction.operands) and bool(effects(instruction))

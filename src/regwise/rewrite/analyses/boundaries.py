@@ -14,10 +14,9 @@ from regwise.ptx.effects import Effect, effects
 from regwise.ptx.liveness import Liveness
 from regwise.ptx.pressure import invariant_registers
 from regwise.ptx.syntax import Brace, Function, Instruction, Register, Symbol, leaves
-from regwise.ptx.types import register_slots
+from regwise.ptx.types import has_floats, register_slots
 
 _LONGEST_RECIPE = 64
-_FLOATS = frozenset({"f16", "f16x2", "bf16", "bf16x2", "f32", "f32x2", "f64"})
 
 
 class Boundaries:
@@ -208,5 +207,5 @@ def _is_cheap(instruction: Instruction) -> bool:
         is_named = any(isinstance(leaf, Symbol) for leaf in leaves(instruction.operands))
         spaces = ("param", "nc", "const") if is_named else ("param", "nc")
         return any(word.partition("::")[0] in spaces for word in modifiers)
-    is_arithmetic = instruction.opcode != "mov" and not _FLOATS.isdisjoint(modifiers)
+    is_arithmetic = instruction.opcode != "mov" and has_floats(modifiers)
     return effect is Effect.NONE and not is_arithmetic

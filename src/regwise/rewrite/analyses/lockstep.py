@@ -3,7 +3,16 @@
 from functools import lru_cache
 
 from regwise.ptx.linear import Algebra, Sum
-from regwise.ptx.syntax import Address, Function, Instruction, Module, Register, Special, Symbol
+from regwise.ptx.syntax import (
+    Address,
+    Function,
+    Instruction,
+    Module,
+    Register,
+    Special,
+    Symbol,
+    leaves,
+)
 from regwise.ptx.types import type_bits
 from regwise.rewrite.analyses.integers import Integers
 from regwise.rewrite.editing.editor import make
@@ -14,16 +23,26 @@ _OTHER_AXES = frozenset({Special("%tid.y"), Special("%tid.z"), Special("%tid")})
 def may_rely_on_lockstep(module: Module) -> bool:
     """The old idiom for a warp's reduction is volatile shared memory, and no __syncwarp."""
     instructions = [i for function in module.functions for i in function.instructions]
-    if any(i.opcode == "activemask" for i in instructions):
+    if any(map(_sees_who_is_present, instructions)):
         return True
-    if any(i.opcode == "bar" and "warp" in i.modifiers for i in instructions) or not any(
-        i.opcode == "st" and "volatile" in i.modifiers and _is_shared(i) for i in instructions
-    ):
+    stores = [i for i in instructions if i.opcode == "st" and "volatile" in i.modifiers]
+    if not stores or any(i.opcode == "bar" and "warp" in i.modifiers for i in instructions):
         return False
-    if any(isinstance(o, Special) and o in _OTHER_AXES for i in instructions for o in i.operands):
+    has_generic_shared = any(i.opcode == "cvta" and _is_shared(i) for i in instructions)
+    if has_generic_shared and any(map(_is_generic, stores)):
+        return True
+    if not any(map(_is_shared, stores)):
+        return False
+    if not _OTHER_AXES.isdisjoint(leaves(o for i in instructions for o in i.operands)):
         return True
     users = [f for f in module.functions if any(map(_is_shared, f.instructions))]
     return len(users) > 1 or not _keeps_to_its_column(users[0])
+
+
+def _sees_who_is_present(instruction: Instruction) -> bool:
+    """Without `.sync`, a shuffle or a vote is among whichever lanes happen to be together."""
+    is_unmasked = instruction.opcode in ("shfl", "vote") and "sync" not in instruction.modifiers
+    return is_unmasked or instruction.opcode == "activemask"
 
 
 @lru_cache(maxsize=4)
@@ -57,6 +76,10 @@ def _keeps_to_its_column(function: Function) -> bool:
 def _special(algebra: Algebra, name: str) -> Sum:
     register = Register("%probe", "b32")
     return algebra.results(make("mov.u32", register, Special(name)), lambda _: Sum(0))[register]
+
+
+def _is_generic(access: Instruction) -> bool:
+    return not _is_shared(access) and {"global", "local"}.isdisjoint(access.modifiers)
 
 
 def _is_shared(instruction: Instruction) -> bool:

@@ -44,11 +44,10 @@ class Addresses:
         is_plain = effects(instruction) in (Effect.READS_MEMORY, Effect.WRITES_MEMORY)
         if instruction.opcode not in ("ld", "st") or instruction.guard or not is_plain:
             return None
-        address = instruction.operands[instruction.opcode == "ld"]
-        assert isinstance(address, Address)
-        if "global" not in instruction.modifiers or not isinstance(address.base, Register):
-            return None
-        return Access(place, address.base, address.offset, access_bytes(instruction.modifiers))
+        match instruction.operands[instruction.opcode == "ld"]:
+            case Address(Register() as base, offset) if "global" in instruction.modifiers:
+                return Access(place, base, offset, access_bytes(instruction.modifiers))
+        return None
 
     def mergeable_bases(self, block: range) -> set[Register]:
         """Those with two accesses that make an aligned wider one, if their pointer is aligned."""

@@ -67,7 +67,7 @@ def _anchored(
     for anchor in known[-_ANCHORS_TRIED:]:
         held = integers.before(place, anchor)
         if held.terms == wanted.terms and abs(wanted.constant - held.constant) <= _REACH:
-            return Address(anchor, wanted.constant - held.constant)
+            return Address(anchor, wanted.constant - held.constant, unified=address.unified)
     if address.base.scope == 0:
         known.append(address.base)
     return address

@@ -8,11 +8,23 @@ serves rows of two widths.
 import math
 
 from regwise.model.errors import PlanError
-from regwise.ptx.syntax import Address, Function, Module, Register, Special, Symbol, Variable
+from regwise.ptx.syntax import (
+    Address,
+    Function,
+    Instruction,
+    Module,
+    Register,
+    Special,
+    Symbol,
+    Variable,
+)
 from regwise.rewrite.editing.editor import Editor, make
 
 # Dynamic shared memory follows the static, and programs count on more alignment than they declare.
 _ALIGNMENT_BEFORE_DYNAMIC = 128
+# The hardware swizzles a tile by the bits of its address, in patterns of up to this length. Triton
+# declares 16, and counts on its tiles coming first.
+_ALIGNMENT_OF_TILES = 1024
 _WIDEST_SLOT = 16
 
 BASE_STEM = "%slots"
@@ -28,10 +40,15 @@ def largest_block(kernel: Function) -> int:
 
 def granule_bytes(module: Module) -> int:
     """What a new array is aligned and rounded up to."""
-    dynamic = [v for v in module.variables if v.space == "shared" and v.linkage == "extern"]
-    return max(
-        (max(v.align or 1, _ALIGNMENT_BEFORE_DYNAMIC) for v in dynamic), default=_WIDEST_SLOT
-    )
+    dynamic = (v for v in module.variables if v.space == "shared" and v.linkage == "extern")
+    wanted = [max(variable.align or 1, _ALIGNMENT_BEFORE_DYNAMIC) for variable in dynamic]
+    if any(_may_swizzle(each) for function in module.functions for each in function.instructions):
+        wanted.append(_ALIGNMENT_OF_TILES)
+    return max(wanted, default=_WIDEST_SLOT)
+
+
+def _may_swizzle(instruction: Instruction) -> bool:
+    return instruction.opcode in ("wgmma", "tcgen05") or "tensor" in instruction.modifiers
 
 
 def round_up(value: int, multiple: int) -> int:

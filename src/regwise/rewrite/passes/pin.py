@@ -25,7 +25,7 @@ from regwise.flow.loops import find_loops
 from regwise.model.errors import PlanError
 from regwise.model.passes import Move, Pin
 from regwise.ptx.definitions import Definitions
-from regwise.ptx.effects import Effect, accesses, destination, effects
+from regwise.ptx.effects import Effect, accesses, effects, result_count
 from regwise.ptx.syntax import (
     Address,
     Float,
@@ -138,7 +138,7 @@ class _Constants:
         reader = self.instructions[place]
         if not self._may_read_a_copy(reader):
             return
-        sources = list(leaves(reader.operands[destination(reader) is not None :]))
+        sources = list(leaves(reader.operands[result_count(reader) :]))
         for position, operand in enumerate(sources):
             literal = self._literal(operand, place)
             if literal and isinstance(operand, Register | Float):
@@ -245,7 +245,7 @@ def _made_again(
 
 
 def _reading(instruction: Instruction, instead: dict[Operand, Register]) -> Instruction:
-    first = destination(instruction) is not None
+    first = result_count(instruction)
     sources = renamed(instruction.operands[first:], lambda r: instead.get(r, r))
     sources = tuple(instead.get(source, source) for source in sources)
     return replace(instruction, operands=instruction.operands[:first] + sources)

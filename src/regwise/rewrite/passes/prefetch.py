@@ -28,13 +28,13 @@ from regwise.ptx.effects import Effect, effects
 from regwise.ptx.liveness import Liveness
 from regwise.ptx.pressure import invariant_registers
 from regwise.ptx.syntax import Address, Function, Instruction, Register, Special
+from regwise.ptx.types import has_floats
 from regwise.rewrite.editing.editor import Editor, make, renamed
 from regwise.rewrite.editing.opaque import DISGUISED_TYPES, OpaqueZero
 from regwise.rewrite.subject import Rewritten, Subject, source_of
 
 _SECTOR_BYTES = 32
 _LONGEST_CHAIN = 24
-_FLOATS = frozenset({"f16", "f32", "f64"})
 
 
 def prefetch(subject: Subject, settings: Prefetch) -> Rewritten:
@@ -90,9 +90,9 @@ class _Layout:
     def global_loads(self) -> Iterator[tuple[int, Instruction, Address]]:
         for place, load in enumerate(self.flow.instructions):
             is_plain = effects(load) is Effect.READS_MEMORY and load.guard is None
-            if load.opcode == "ld" and "global" in load.modifiers and is_plain:
-                assert isinstance(load.operands[1], Address)
-                yield place, load, load.operands[1]
+            is_global = load.opcode == "ld" and "global" in load.modifiers
+            if is_plain and is_global and isinstance(address := load.operands[1], Address):
+                yield place, load, address
 
     def anchor(self, place: int) -> int | None:
         """The block at whose start to ask for this load, if any is far enough from it."""
@@ -223,7 +223,7 @@ def _is_arithmetic(instruction: Instruction) -> bool:
         address = instruction.operands[1]
         is_own = isinstance(address, Address) and getattr(address.base, "scope", 1) == 0
         return "param" in instruction.modifiers and is_own
-    return effects(instruction) is Effect.NONE and _FLOATS.isdisjoint(instruction.modifiers)
+    return effects(instruction) is Effect.NONE and not has_floats(instruction.modifiers)
 
 
 def _is_obstacle(instruction: Instruction) -> bool:

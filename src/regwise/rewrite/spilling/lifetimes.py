@@ -6,7 +6,7 @@ from itertools import accumulate
 
 from regwise.ptx.effects import Effect, effects
 from regwise.ptx.syntax import Function, Instruction, Register, Special, Symbol, Variable, leaves
-from regwise.ptx.types import register_slots, type_bits
+from regwise.ptx.types import has_floats, register_slots, type_bits
 from regwise.rewrite.editing.callees import callee_of
 from regwise.rewrite.editing.editor import origin
 from regwise.rewrite.hazards import frozen_registers
@@ -17,7 +17,6 @@ RETURNING = "%again"
 """The stem of a register in which a value is made again, on its way back to its own."""
 
 _SAME_FOR_A_WARP = ("%ntid", "%nctaid", "%ctaid")
-_FLOATS = frozenset({"f16", "f16x2", "bf16", "bf16x2", "tf32", "f32", "f32x2", "f64"})
 # ptxas expands these into routines, which take about this many registers of their own.
 _EXPANDED = frozenset({"div", "rem", "rcp", "sqrt", "rsqrt"})
 _REGISTERS_OF_EXPANSION = {32: 4, 64: 10}
@@ -120,10 +119,6 @@ class Lifetimes:
         return pressure
 
 
-def is_float(instruction: Instruction) -> bool:
-    return not _FLOATS.isdisjoint(instruction.modifiers)
-
-
 def reads_constant(instruction: Instruction, function: Function) -> bool:
     """Whether it loads from constant memory, where a kernel's parameters are too."""
     if instruction.opcode != "ld":
@@ -147,7 +142,7 @@ def _is_uniform(instruction: Instruction, function: Function) -> bool:
     return (
         effects(instruction) is Effect.NONE
         and instruction.opcode not in _EXPANDED
-        and (instruction.opcode in ("mov", "neg", "abs") or not is_float(instruction))
+        and (instruction.opcode in ("mov", "neg", "abs") or not has_floats(instruction.modifiers))
         and all(special.name.startswith(_SAME_FOR_A_WARP) for special in specials)
     )
 

@@ -12,8 +12,9 @@ from typing import NamedTuple
 
 from regwise.ptx.effects import Effect, effects
 from regwise.ptx.syntax import Register
+from regwise.ptx.types import has_floats
 from regwise.rewrite.editing.opaque import DISGUISED_TYPES
-from regwise.rewrite.spilling.lifetimes import Lifetimes, is_float, reads_constant
+from regwise.rewrite.spilling.lifetimes import Lifetimes, reads_constant
 from regwise.rewrite.spilling.ranges import as_bits
 
 _CHEAP = frozenset({
@@ -43,7 +44,7 @@ def is_cheap(lifetimes: Lifetimes, value: int) -> bool:
     if not instruction or instruction.opcode not in _CHEAP or effects(instruction) != Effect.NONE:
         return False
     is_from_integer = instruction.opcode == "cvt" and instruction.modifiers[-1][0] in "su"
-    return is_from_integer or not is_float(instruction)
+    return is_from_integer or not has_floats(instruction.modifiers)
 
 
 def find_recipes(lifetimes: Lifetimes, wanted: Iterable[int], target: int) -> dict[int, Recipe]:
