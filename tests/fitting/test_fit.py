@@ -189,3 +189,18 @@ def test_the_command_exits_1_with_the_nearest_result(regwise_cli, kernels, tmp_p
     assert run.returncode == 1
     assert "reason      its launch bounds allow 128 threads" in run.stdout
     assert [path.name for path in tmp_path.iterdir()] == ["near.ptx"]
+
+
+def test_a_kernel_that_trades_registers_gets_no_other_cap(fit):
+    Path("trading.ptx").write_text(""".version 8.0\n.target sm_90a\n.address_size 64
+        .visible .entry k(.param .u64 out) .maxntid 384 .minnctapersm 1 {
+            .reg .b32 %r; .reg .b64 %out; .reg .pred %p;
+            ld.param.u64 %out, [out]; mov.u32 %r, %tid.x; setp.lt.u32 %p, %r, 128;
+            @%p bra producer;
+            setmaxnreg.inc.sync.aligned.u32 232; st.global.u32 [%out], %r; ret;
+        producer:
+            setmaxnreg.dec.sync.aligned.u32 40; st.global.u32 [%out+4], %r; ret;
+        }""")
+    result = fit("trading.ptx", arch="sm_90a", block=384, registers=128)
+    assert (result.met, result.kernels[0].plan) == (False, Plan())
+    assert "could hang" in result.kernels[0].reasons[0]

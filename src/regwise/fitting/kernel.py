@@ -25,7 +25,7 @@ from regwise.model.kernel import Kernel
 from regwise.model.passes import Promote
 from regwise.model.plan import Plan
 from regwise.model.report import KernelReport
-from regwise.rewrite.hazards import why_left_alone
+from regwise.rewrite.hazards import why_left_alone, why_limits_stay
 from regwise.search.loop import Search
 
 
@@ -48,7 +48,7 @@ class KernelFitter:
 
     def search(self, seconds: float, progress: Callable[[str], None]) -> None:
         original, scorer = self._original, self._scorer
-        if self._goal.obstacle(original.resources) or self._needs_nothing():
+        if why_limits_stay(self.builder.module) or self._obstacle() or self._needs_nothing():
             return
         progress("searching")
         deadline = time.monotonic() + seconds
@@ -74,7 +74,7 @@ class KernelFitter:
         needs = subject.cubin.resources(variant.name)
         spills = self._scorer.spills(variant)
         outcomes = tuple(map(Placement(variant, spills).outcome, self._priorities.ranked))
-        obstacle = goal.obstacle(self._original.resources)
+        obstacle = self._obstacle()
         reasons = (*([obstacle] if obstacle else goal.reasons(needs)), *self._unmet(outcomes))
         namer = Namer(self._study)
         say = partial(in_terms, before.language)
@@ -97,6 +97,13 @@ class KernelFitter:
             limits=tuple(map(say, self._limits(needs))),
             notes=tuple(map(say, self._notes())),
         )
+
+    def _obstacle(self) -> str | None:
+        needs = self._original.resources
+        is_wanting = self._priorities or any(self._goal.distance(needs))
+        if is_wanting and (reason := why_limits_stay(self.builder.module)):
+            return f"{reason}, and could hang under any other limit"
+        return self._goal.obstacle(needs)
 
     def _needs_nothing(self) -> bool:
         original = self._original
