@@ -20,7 +20,7 @@ def test_nothing_is_certain_or_optimised_away(named):
         name.certain for name in forms.where(lambda *_: True) if name and name.kind == "variable"
     )
     assert {variable.space for variable in forms.names.variables} == {"register"}
-    assert forms.names.parameter("forms", 1) == "out"
+    assert {"in", "out", "n"} <= {variable.name for variable in forms.names.variables}
 
 
 def test_source_as_people_save_it_gives_the_same_names(named, kernels, tmp_path):

@@ -73,7 +73,6 @@ def test_tells_arrays_of_one_size_apart_in_a_depot_laid_out_otherwise(named):
     assert {name: (v.size_bytes, v.certain) for name, v in local.items()} == dict.fromkeys(
         ("first", "second", "points"), (96, True)
     )
-    assert arrays.names.in_depot("arrays", local["points"].depot[1] + 28).text == "points[2].y"
     # Each is read on a line of its own, which is an independent witness.
     guessed = named("arrays", twin=False).names.depot_variables("arrays")
     assert {v.name: v.depot for v in guessed} == {name: v.depot for name, v in local.items()}

@@ -28,20 +28,28 @@ _SEARCH_LIMIT = 256
 _LONGEST_INDEXING = 12
 
 
+WriteKey = tuple[str, int]
+"""A write within its function: the register's name, and the line of the PTX."""
+
+
 class Write(NamedTuple):
     instruction: Instruction
     register: Register
 
+    @property
+    def key(self) -> WriteKey:
+        return self.register.name, self.instruction.line
+
 
 class Dataflow:
-    """Compilers write PTX that is all but single-assignment, so order in the text must do."""
+    """Compilers write most registers once, so the order of the text stands in for control flow."""
 
     def __init__(self, function: Function) -> None:
         self.function = function
         self.writes: dict[Register, list[Write]] = defaultdict(list)
         self.readers: dict[Register, list[Instruction]] = defaultdict(list)
         self.pointer_chain = cache(self._pointer_chain)
-        self._at: dict[tuple[str, int], Write] = {}
+        self._at: dict[WriteKey, Write] = {}
         for instruction in function.instructions:
             reads, writes, _ = accesses(instruction)
             for register in reads:
@@ -137,7 +145,9 @@ class Dataflow:
                         latest.append(operand)
         return found
 
-    def starts_object(self, write: Write) -> bool:
+    @staticmethod
+    def starts_object(write: Write) -> bool:
+        """Whether it adds to the stack pointer, as nvcc does once for each object in the depot."""
         operands = write.instruction.operands
         base = operands[1] if write.instruction.opcode == "add" and len(operands) == 3 else None
         return isinstance(base, Register) and base.name in ("%SP", "%SPL")
@@ -174,6 +184,12 @@ def inline_chain(location: Location | None) -> list[Location]:
         chain.append(location)
         location = location.inlined_at
     return chain[::-1]
+
+
+def heading(function: Function) -> Location | None:
+    """A line of the function's own source, by which its signature can be found."""
+    located = (each for each in function.statements if isinstance(each, Location) and each.line)
+    return next((inline_chain(location)[0] for location in located), None)
 
 
 def is_indexing(instruction: Instruction) -> bool:

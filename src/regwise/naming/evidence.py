@@ -9,7 +9,7 @@ import msgspec
 from msgspec import Struct
 
 from regwise.model.names import Name, SourceVariable
-from regwise.naming.dataflow import Dataflow
+from regwise.naming.dataflow import Dataflow, WriteKey
 from regwise.naming.wording import make_name
 from regwise.ptx.syntax import Module
 from regwise.storage.cache import cache_key, cached, file_stamp
@@ -26,6 +26,7 @@ class Aggregate(Struct, frozen=True):
     leaves: list[tuple[str, int, int]]  # path, offset and size; only the first of a large array
 
     def at(self, offset: int) -> Name:
+        """The member or element there, or else the whole."""
         path = next((path for path, start, size in self.leaves if 0 <= offset - start < size), "")
         name = self.name
         return make_name(
@@ -47,14 +48,14 @@ class Series(Struct, frozen=True, eq=False):
 
 
 class FunctionEvidence(Struct):
-    names: dict[tuple[str, int], Name] = {}  # by register and line
-    aliases: dict[tuple[str, int], list[str]] = {}  # what other scopes call the value
+    names: dict[WriteKey, Name] = {}
+    aliases: dict[WriteKey, list[str]] = {}  # what other scopes call the value
     series: list[Series] = []
-    steps: dict[tuple[str, int], list[tuple[int, int]]] = {}  # which of `series`, and where in it
-    temporaries: set[tuple[str, int]] = set()
+    steps: dict[WriteKey, list[tuple[int, int]]] = {}  # which of `series`, and where in it
+    temporaries: set[WriteKey] = set()  # the values that no variable holds
     parameters: list[Aggregate] = []
     has_other_parameters: bool = False  # than the source's, as the optimiser has changed them
-    depot: dict[int, Aggregate] = {}
+    depot: dict[int, Aggregate] = {}  # by offset
 
 
 class Evidence(Struct):

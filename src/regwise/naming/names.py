@@ -1,6 +1,5 @@
 """The names of one kernel's values: proven by the debug twin where it can, and else guessed."""
 
-from bisect import bisect_right
 from collections.abc import Iterator
 from functools import cache, cached_property
 
@@ -28,7 +27,7 @@ class Names:
         self.notes: tuple[str, ...] = ()
         self._kernel = kernel.name
         self._is_opencl = kernel.language == "opencl"
-        self._functions = {function.name: function for function in module.functions}
+        self._functions = module.definitions
         self._module = module
         self._sources = Sources(module, kernel.source, {kernel.name: kernel.parameters})
         self._flow = cache(lambda function: Dataflow(self._functions[function]))
@@ -57,28 +56,9 @@ class Names:
             return replace(name, text=text, group=group)
         return name
 
-    def in_depot(self, function: str, offset: int) -> Name | None:
-        """The member or element at an offset in `__local_depot`, or else the whole variable."""
-        starts = list(self._flow(function).depot_objects) if function in self._functions else []
-        if not starts or offset < 0:
-            return None
-        start = starts[bisect_right(starts, offset) - 1]
-        known = self._known(function).depot.get(start)
-        return (
-            known.at(offset - start)
-            if known
-            else self._guesses(function).references.depot_object(start)
-        )
-
     def depot_variables(self, function: str) -> tuple[SourceVariable, ...]:
         """The objects in a function's `__local_depot` that have a name, by offset."""
         return tuple(self._depot_variables(function)) if function in self._functions else ()
-
-    def parameter(self, function: str, index: int) -> str | None:
-        name = (
-            self._guesses(function).plain.parameter(index) if function in self._functions else None
-        )
-        return name.text if name and name.kind == "variable" else None
 
     @cached_property
     def variables(self) -> tuple[SourceVariable, ...]:
@@ -88,6 +68,7 @@ class Names:
         local = [variable for name in functions for variable in self._depot_variables(name)]
         if self._evidence is None:
             return (*self._guessed_variables(functions), *local)
+        # An object that the twin could not place takes its guessed name, in place of "unknown".
         guessed = {(v.name, v.file): v for v in local if not v.certain}
         placed = {variable.depot for variable in self._evidence.variables}
         return (
@@ -96,7 +77,8 @@ class Names:
         )
 
     def _known(self, function: str) -> FunctionEvidence:
-        return (self._evidence or Evidence()).functions.get(function) or FunctionEvidence()
+        known = self._evidence.functions if self._evidence else {}
+        return known.get(function) or FunctionEvidence()
 
     def _make_guesses(self, function: str) -> Guesses:
         return Guesses(self._flow(function), self._sources, self._known(function))
@@ -104,11 +86,8 @@ class Names:
     def _depot_variables(self, function: str) -> Iterator[SourceVariable]:
         for start, room in self._flow(function).depot_objects.items():
             known = self._known(function).depot.get(start)
-            if (
-                name := known.name
-                if known
-                else self._guesses(function).references.depot_object(start)
-            ):
+            name = known.name if known else self._guesses(function).references.depot_object(start)
+            if name:
                 yield SourceVariable(
                     name=name.text,
                     function=name.function,

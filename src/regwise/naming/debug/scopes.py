@@ -35,6 +35,11 @@ class DebugVariable:
     is_parameter: bool
     is_constant: bool
 
+    @property
+    def lines(self) -> range:
+        """From its declaration to the end of its block."""
+        return range(self.line or 0, (self.owner.last_line(self) if self.owner else 0) + 1)
+
 
 @dataclass(eq=False)
 class DebugFunction:
@@ -118,7 +123,7 @@ class DebugInfo:
         self._dwarf = Dwarf(module)
         self._layouts = Layouts(self._dwarf)
         self._paths = module.paths
-        self._functions = {function.name: function for function in module.functions}
+        self._functions = module.definitions
         self._subprograms = {
             entry.attributes[Attribute.LOW_PC]: entry
             for entry in self._dwarf.entries.values()
@@ -128,6 +133,15 @@ class DebugInfo:
 
     def statics(self, symbols: set[str]) -> list[DebugVariable]:
         """The variables in shared, constant and global memory that have these symbols."""
+        found = (each for symbol in symbols for each in self._by_symbol.get(symbol, ()))
+        return [
+            self._variable(entry, Scope(owner, (), 0, range(0)), None)
+            for entry, owner in sorted(found, key=lambda each: each[0].offset)
+        ]
+
+    @cached_property
+    def _by_symbol(self) -> dict[str, list[tuple[Entry, str | None]]]:
+        """Variables by where they are first kept, each with the function that declares it."""
         owners: dict[int, str] = {}
         for entry in self._dwarf.entries.values():
             inherited = owners.get(entry.offset)
@@ -136,12 +150,11 @@ class DebugInfo:
             )
             if own:
                 owners.update((child.offset, own) for child in entry.children)
-        return [
-            self._variable(entry, Scope(owners.get(entry.offset), (), 0, range(0)), None)
-            for entry in self._dwarf.entries.values()
-            if entry.tag == Tag.VARIABLE
-            and any(storage.name in symbols for storage in self._dwarf.storage(entry)[:1])
-        ]
+        found = defaultdict(list)
+        for entry in self._dwarf.entries.values():
+            for storage in self._dwarf.storage(entry)[:1] if entry.tag == Tag.VARIABLE else ():
+                found[storage.name].append((entry, owners.get(entry.offset)))
+        return found
 
     def _function(self, symbol: str) -> DebugFunction | None:
         """None for one that DWARF does not describe, such as the maths library's."""

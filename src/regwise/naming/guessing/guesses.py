@@ -51,6 +51,7 @@ class Guesses:
         return name if name and name.kind == "variable" else None
 
     def _address(self, write: Write) -> Name | None:
+        """As the address or the index of the reference that it goes into."""
         original = self.plain.original(write)
         instruction = original.instruction
         if self._flow.starts_object(original):
@@ -82,8 +83,7 @@ class Guesses:
 
     def _stepped(self, write: Write) -> Name | None:
         """The term of the source whose result the twin found to be this value."""
-        key = write.register.name, write.instruction.line
-        for number, position in self._known.steps.get(key, ()):
+        for number, position in self._known.steps.get(write.key, ()):
             series = self._known.series[number]
             file = self._sources.numbers.get(series.file, -1)
             line = self._sources.line(file, series.lines[position])
@@ -92,6 +92,7 @@ class Guesses:
         return None
 
     def _computed(self, write: Write) -> Name | None:
+        """As a term of its line, or spelled out, or failing those as a part of something."""
         instruction = write.instruction
         location = self._places.location(instruction)
         if term := self._term(write):
@@ -100,14 +101,14 @@ class Guesses:
         # What an inlined library function does is in none of the user's words.
         is_plain = place is None or not any(term.operator == CALL for term in place.line.terms)
         spelled = self._spelled(instruction, 2 if is_plain else 0)
-        if self._sources.paths and not location and _GAP.search(spelled or "…"):
+        if self._sources.paths and not location and _has_gap(spelled):
             # Only the maths library's functions lack lines in a module that has them.
             return make_name(short_name(self._flow.function.name), relation="part of")
-        if not self._sources.paths and _GAP.search(spelled or "…"):
+        if not self._sources.paths and _has_gap(spelled):
             spelled = self._spelled(instruction, 0, by_register=True)
         if place is None:
             return self._places.name(spelled, location) if spelled else None
-        if spelled and not _GAP.search(spelled):
+        if spelled and not _has_gap(spelled):
             return self._places.name(spelled, location)
         targets = {a.target for a in place.line.assignments if a.operator != STEP}
         whole = self.plain.goes_into(write) or (
@@ -143,7 +144,8 @@ class Guesses:
         for source in self._flow.sources(instruction):
             operands.update(self.plain.aliases(source))
         shared = {term: len(operands.intersection(term.operands)) for term in pointed or terms}
-        best = [term for term, count in shared.items() if count == max(shared.values())]
+        most = max(shared.values(), default=0)
+        best = [term for term, count in shared.items() if count == most]
         if len({term.text for term in best}) != 1:
             return None
         # An inlined library function, or an index, brings operations that the line does not show.
@@ -183,6 +185,10 @@ class Guesses:
         stepped = self._stepped(write)
         text = stepped.text if stepped else self._spelled(original.instruction, depth - 1)
         return text and as_operand(text)
+
+
+def _has_gap(spelled: str | None) -> bool:
+    return not spelled or _GAP.search(spelled) is not None
 
 
 def _is_predicate(operand: Operand) -> bool:

@@ -6,18 +6,27 @@ line assigns.
 
 from bisect import bisect_right
 from collections.abc import Callable, Iterator, Sequence
+from functools import cached_property
 
 from msgspec.structs import replace
 
 from regwise.model.names import Name
-from regwise.naming.dataflow import Dataflow, Write, addresses, inline_chain, is_depot, symbol_of
+from regwise.naming.dataflow import (
+    Dataflow,
+    Write,
+    addresses,
+    heading,
+    inline_chain,
+    is_depot,
+    symbol_of,
+)
 from regwise.naming.evidence import FunctionEvidence
 from regwise.naming.guessing.line_terms import OPERATORS
 from regwise.naming.guessing.places import Place, Places
 from regwise.naming.source.files import Sources
 from regwise.naming.source.terms import CALL, MEMORY, STEP, Term
 from regwise.naming.wording import make_name, operand_text
-from regwise.ptx.syntax import Instruction, Location, Register, Symbol, Vector
+from regwise.ptx.syntax import Instruction, Register, Symbol, Vector
 from regwise.ptx.types import type_bits
 
 _COPY_LIMIT = 16
@@ -35,29 +44,36 @@ class PlainNames:
         self._plain_names: dict[tuple[Register, int], Name | None] = {}
 
     def parameter(self, index: int, offset: int | None = None) -> Name:
+        """The whole of it, or what is at `offset` in it."""
         if self._known.parameters and self._known.parameters[index].name.text:
             known = self._known.parameters[index]
             return known.name if offset is None else known.at(offset)
-        function = self._flow.function
-        start = next((s for s in function.statements if isinstance(s, Location) and s.line), None)
-        outermost = inline_chain(start)[0] if start else None
-        signature = outermost and self._sources.signature(outermost.file, outermost.line)
-        # Triton adds parameters of its own at the end. In C++, `this` would come first.
-        is_python = outermost and self._sources.paths.get(outermost.file, "").endswith(".py")
-        names = signature.parameters if signature else []
-        added = len(function.params) - len(names)
-        fits = added == 0 or (is_python and 0 < added <= _ADDED_BY_TRITON)
-        if stated := self._sources.parameters.get(function.name):
-            names, fits = list(stated), len(stated) <= len(function.params)
-        is_named = (
-            fits and not self._known.has_other_parameters and index < len(names) and names[index]
-        )
-        text = names[index] if is_named else f"param_{index}"
+        function, names = self._flow.function, self._parameter_names
+        own = names[index] if index < len(names) else ""
+        text = own or f"param_{index}"
         if offset is not None and function.params[index].dimensions:
             return make_name(f"{text}+{offset}")
-        return self._places.name(text, outermost, is_variable=bool(is_named))
+        return self._places.name(text, heading(function), is_variable=bool(own))
+
+    @cached_property
+    def _parameter_names(self) -> Sequence[str]:
+        """From the compiler or the source, if they can be those of the PTX's parameters."""
+        function = self._flow.function
+        if self._known.has_other_parameters:
+            return ()
+        if stated := self._sources.parameters.get(function.name):
+            return stated if len(stated) <= len(function.params) else ()
+        start = heading(function)
+        signature = start and self._sources.signature(start.file, start.line)
+        if not (start and signature):
+            return ()
+        # Triton adds parameters of its own at the end. In C++, `this` would come first.
+        is_python = self._sources.paths.get(start.file, "").endswith(".py")
+        added = len(function.params) - len(signature.parameters)
+        return signature.parameters if 0 <= added <= (_ADDED_BY_TRITON if is_python else 0) else ()
 
     def name(self, write: Write) -> Name | None:
+        """By the surest rule that names the write, or a value that it is a copy of."""
         key = write.register, write.instruction.line
         if key not in self._plain_names:
             copies = list(self._copies(write))
@@ -80,17 +96,18 @@ class PlainNames:
                 copy = self._flow.copied(copy)
 
     def original(self, write: Write) -> Write:
+        """The write that computed the value, before any copies."""
         return list(self._copies(write))[-1]
 
     def matched(self, write: Write) -> Name | None:
-        return self._known.names.get((write.register.name, write.instruction.line))
+        return self._known.names.get(write.key)
 
     def aliases(self, write: Write) -> list[str]:
-        return self._known.aliases.get((write.register.name, write.instruction.line), [])
+        return self._known.aliases.get(write.key, [])
 
     def is_temporary(self, write: Write) -> bool:
         """Whether the twin has shown that no variable holds the value."""
-        return (write.register.name, write.instruction.line) in self._known.temporaries
+        return write.key in self._known.temporaries
 
     def packed(self, write: Write) -> Name | None:
         """Half of a double that was loaded as integers goes by the name of the whole."""
@@ -100,6 +117,7 @@ class PlainNames:
         return None
 
     def _passed(self, write: Write) -> Name | None:
+        """The parameter that it loads."""
         instruction = write.instruction
         for address in addresses(instruction) if instruction.opcode == "ld" else ():
             if isinstance(address.base, Symbol) and address.base.name in self._parameters:
@@ -113,33 +131,35 @@ class PlainNames:
     def _assigned(self, write: Write) -> Name | None:
         """What the line assigns, if this is the last step in it."""
         instruction = write.instruction
-        readers = self._flow.readers.get(write.register, [])
-        first = bisect_right(readers, instruction.line, key=lambda reader: reader.line)
-        later = readers[first : first + _COPY_LIMIT]
         # A constant or a copy takes whatever line came before it.
         is_move = instruction.opcode in ("mov", "cvta") or self._flow.copied(write)
         if is_move or self.is_temporary(write):
             return None
+        readers = self._flow.readers.get(write.register, [])
+        first = bisect_right(readers, instruction.line, key=lambda reader: reader.line)
+        later = readers[first : first + _COPY_LIMIT]
         for place in self._places.all(instruction):
-            nearby = (r for r in later if _is_at(r, place))
-            if not all(map(_is_plain_move, nearby)):
+            if any(_is_at(reader, place) and not _is_plain_move(reader) for reader in later):
                 return None
-            if assignments := place.line.assignments:
-                operators = OPERATORS.get(instruction.opcode, ())
-                if instruction.opcode == "add" and instruction.operands[1] == write.register:
-                    operators += (STEP,) if type_bits(write.register.type) == 32 else ()
-                alike = [a for a in assignments if a.operator in operators]
-                alike = alike or [a for a in assignments if a.operator in (CALL, "")]
-                targets = list(dict.fromkeys(a.target for a in alike))
-                if len(targets) != 1 or self._is_address_on(write, place):
-                    return None
-                is_step = self._known.names and self.goes_into(write) == targets[0]
-                return (
-                    None
-                    if is_step
-                    else self._places.name(targets[0], place.location, is_variable=True)
-                )
+            if place.line.assignments:
+                return self._assigned_on(write, place)
         return None
+
+    def _assigned_on(self, write: Write, place: Place) -> Name | None:
+        """The target of the line's one assignment that ends in such an instruction."""
+        instruction, assignments = write.instruction, place.line.assignments
+        operators = OPERATORS.get(instruction.opcode, ())
+        is_increment = instruction.opcode == "add" and instruction.operands[1] == write.register
+        if is_increment and type_bits(write.register.type) == 32:
+            operators += (STEP,)
+        targets = {each.target for each in assignments if each.operator in operators}
+        targets = targets or {each.target for each in assignments if each.operator in (CALL, "")}
+        if len(targets) != 1 or self._is_address_on(write, place):
+            return None
+        (target,) = targets
+        if self.goes_into(write) == target:
+            return None  # the twin has shown it to be only a step towards the target
+        return self._places.name(target, place.location, is_variable=True)
 
     def _is_address_on(self, write: Write, place: Place) -> bool:
         """`x = a[i]` ends with a load, so an address made on that line is not `x`."""
@@ -159,6 +179,7 @@ class PlainNames:
         return _as_guess(found, False)
 
     def _literal(self, write: Write) -> Name | None:
+        """A constant, a predefined register, or the address of a symbol."""
         instruction = write.instruction
         if symbol := symbol_of(instruction):
             text = None if is_depot(symbol) else operand_text(symbol)
@@ -176,10 +197,12 @@ class PlainNames:
                 if isinstance(result, Register) and result not in queue:
                     if name := self.matched(Write(reader, result)):
                         return name.text
-                    queue += [result] * (len(queue) < _SEARCH_LIMIT)
+                    if len(queue) < _SEARCH_LIMIT:
+                        queue.append(result)
         return None
 
     def target(self, term: Term, write: Write) -> Name | None:
+        """The variable that a term is assigned to, unless that is memory which it is stored in."""
         readers = self._flow.readers.get(write.register, [])
         is_stored = any(reader.opcode == "st" for reader in readers) and "[" in (term.target or "")
         if term.target is None or is_stored or self.is_temporary(write):

@@ -37,32 +37,34 @@ class References:
 
     @cached_property
     def _depot_objects(self) -> dict[int, Name]:
-        found: dict[int | None, dict[str, list[Location]]] = defaultdict(dict)
-        for instruction in self._flow.function.instructions:
-            if "local" not in instruction.modifiers or not addresses(instruction):
-                continue
-            place = self._places.innermost(instruction)
-            if place:
-                votes = found[self._flow.depot_offset(self._address_chain(instruction))]
-                terms = references(place.line, instruction)
-                # The maths library has no lines of its own, and arrays that are not the user's.
-                calls = (t.operands[0] for t in place.line.terms if t.operator == CALL)
-                if (
-                    any(map(_HAS_OWN_ARRAY.search, calls))
-                    or place.location is not instruction.location
-                ):
-                    continue
-                for base in dict.fromkeys(b for t in terms for b in identifiers(t.operands[0])[:1]):
-                    votes.setdefault(base, []).append(place.location)
-        pointers = {
-            self._plain.parameter(index).text for index in range(len(self._flow.function.params))
-        }
+        """Each is named after the array that most of its accesses' lines mention."""
+        mentions: dict[int | None, dict[str, list[Location]]] = defaultdict(dict)
+        for access in self._flow.function.instructions:
+            if "local" in access.modifiers and addresses(access):
+                for base, location in self._arrays_beside(access):
+                    offset = self._flow.depot_offset(self._address_chain(access))
+                    mentions[offset].setdefault(base, []).append(location)
+        count = len(self._flow.function.params)
+        pointers = {self._plain.parameter(index).text for index in range(count)}
         names = {}
-        for offset, votes in found.items():
+        for offset, votes in mentions.items():
             ranked = sorted(votes.keys() - pointers, key=lambda base: (-len(votes[base]), base))
             if ranked and offset is not None:
                 names[offset] = self._places.name(ranked[0], votes[ranked[0]][0], is_variable=True)
         return names
+
+    def _arrays_beside(self, access: Instruction) -> list[tuple[str, Location]]:
+        """What the references on its line are made through."""
+        place = self._places.innermost(access)
+        if place is None or place.location is not access.location:
+            return []
+        # The maths library has no lines of its own, and arrays that are not the user's.
+        calls = (term.operands[0] for term in place.line.terms if term.operator == CALL)
+        if any(map(_HAS_OWN_ARRAY.search, calls)):
+            return []
+        pointers = (term.operands[0] for term in references(place.line, access))
+        bases = dict.fromkeys(base for each in pointers for base in identifiers(each)[:1])
+        return [(base, place.location) for base in bases]
 
     def stack_address(self, start: int) -> Name:
         known = self._known.depot.get(start)
@@ -70,6 +72,7 @@ class References:
         return make_name(name.text if name else f"stack+{start}", relation="address of")
 
     def loaded(self, write: Write) -> Name | None:
+        """The variable that a load is assigned to, or else the reference itself."""
         instruction = write.instruction
         if not addresses(instruction) or "param" in instruction.modifiers:
             return None
@@ -93,9 +96,8 @@ class References:
         if through and any(step is through for step in chain):
             places += self._places.all(through.instruction)
         words = {word for base in bases for word in identifiers(base)}
-        words.update(
-            identifiers(" ".join(alias for step in chain for alias in self._plain.aliases(step)))
-        )
+        aliases = (alias for step in chain for alias in self._plain.aliases(step))
+        words.update(identifiers(" ".join(aliases)))
         for place in places:
             terms = references(place.line, access)
             if based := [t for t in terms if words.intersection(identifiers(t.operands[0]))]:

@@ -72,18 +72,8 @@ class CSource:
         listed = declarator and declarator.child_by_field_name("parameters")
         if not (declarator and listed):
             return self._misread_signature(line)
-        parameters = [""] if listed.named_children else []
-        for node in listed.children:
-            if node.type == ",":
-                parameters.append("")
-            elif node.is_named and node.type != "comment":
-                # A macro before the type leaves the tree in pieces, of which the last has the name.
-                declared = node.child_by_field_name("declarator") or (
-                    node if node.is_error else None
-                )
-                parameters[-1] = "".join(identifiers(_declared(declared).partition("[")[0])[-1:])
         name = _text(listed.prev_named_sibling).rpartition(" ")[2] or "lambda"
-        return Signature(name, parameters)
+        return Signature(name, _parameter_names(listed))
 
     def _misread_signature(self, line: int) -> Signature | None:
         """After a macro such as `BOUNDS(256)`, a heading is read as a call, and then a block."""
@@ -119,7 +109,22 @@ def _parsed(content: bytes) -> tuple[Tree, dict[int, list[Node]]]:
     return Parser(Language(tree_sitter_cuda.language())).parse(content), {}
 
 
+def _parameter_names(listed: Node) -> list[str]:
+    """A parameter that has no name gets an empty one."""
+    names = [""] if listed.named_children else []
+    for node in listed.children:
+        if node.type == ",":
+            names.append("")
+        elif node.is_named and node.type != "comment":
+            # A macro before the type leaves the tree in pieces, of which the last has the name.
+            declarator = node.child_by_field_name("declarator") or (node if node.is_error else None)
+            names[-1] = "".join(identifiers(_declared(declarator).partition("[")[0])[-1:])
+    return names
+
+
 class _Part(NamedTuple):
+    """A node still to be read, and what its `Term` takes from around it."""
+
     node: Node
     target: str | None = None
     is_stored: bool = False
@@ -127,6 +132,7 @@ class _Part(NamedTuple):
 
 
 def _collect(statement: Node, row: int, line: Line) -> None:
+    """Add a statement's terms and assignments to `line`. Generated code is too deep to recurse."""
     pending = [_Part(statement)]
     while pending:
         node, target, is_stored, within = pending.pop()

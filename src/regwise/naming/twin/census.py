@@ -9,7 +9,6 @@ from collections.abc import Iterator
 from itertools import islice
 
 from regwise.model.names import Definition, SourceVariable, Space
-from regwise.naming.dataflow import inline_chain
 from regwise.naming.debug.layouts import Leaf
 from regwise.naming.debug.scopes import DebugVariable, Site
 from regwise.naming.source.files import is_toolkit_header
@@ -49,31 +48,36 @@ class Census:
         self._has_unnamed_object = objects > len(occupants)
 
     def variables(self, real: Module, twin: Module) -> list[SourceVariable]:
-        runs = self._runs
+        runs, symbols = self._runs, set(self._runs.twin_symbols)
+        functions = [function for function in twin.functions if function.name in symbols]
+        declared = _in_memory(twin, functions, runs.twin_symbols)
         instances: dict[tuple[object, ...], list[DebugVariable]] = defaultdict(list)
-        twin_functions = [f for f in twin.functions if f.name in set(runs.twin_symbols)]
-        declared = _in_memory(twin, twin_functions, runs.twin_symbols)
-        for described in filter(None, (runs.info.function(f.name) for f in twin_functions)):
-            for v in described.variables:
-                is_static = any(storage.name in declared for storage in v.storage)
-                is_shown = (
-                    not is_toolkit_header(v.file or "") or v in self._chosen or v in self._local
-                )
-                if (
-                    v.name
-                    and (v.name != "this" or v in self._chosen)
-                    and is_shown
-                    and not is_static
-                    and not v.layout.is_closure
-                ):
-                    instances[v.scope.function, v.file, v.line, v.name].append(v)
+        for described in filter(None, (runs.info.function(f.name) for f in functions)):
+            for each in described.variables:
+                is_static = any(storage.name in declared for storage in each.storage)
+                if self._is_worth_listing(each) and not is_static:
+                    instances[each.scope.function, each.file, each.line, each.name].append(each)
         found = [row for alike in instances.values() for row in self._rows(alike)]
+        found += self._static_rows(real, declared)
+        return sorted(found, key=lambda variable: (variable.file or "", variable.line or 0))
+
+    def _is_worth_listing(self, variable: DebugVariable) -> bool:
+        """`this` and the toolkit's variables are not, unless something is named after them."""
+        if not variable.name or variable.layout.is_closure:
+            return False
+        if variable in self._chosen:
+            return True
+        is_users = not is_toolkit_header(variable.file or "")
+        return variable.name != "this" and (is_users or variable in self._local)
+
+    def _static_rows(self, real: Module, declared: dict[str, Space]) -> Iterator[SourceVariable]:
+        """For the twin's variables in shared, constant and global memory."""
+        runs = self._runs
         kept = set(map(demangle, _in_memory(real, runs.functions, runs.symbols)))
-        for v in runs.info.statics(set(declared)):
-            symbol = v.storage[0].name
+        for variable in runs.info.statics(set(declared)):
+            symbol = variable.storage[0].name
             space = declared[symbol] if demangle(symbol) in kept else "none"
-            found.append(_row(v, "", v.layout.size, space, certain=space != "none"))
-        return sorted(found, key=lambda v: (v.file or "", v.line or 0))
+            yield _row(variable, "", variable.layout.size, space, certain=space != "none")
 
     def _rows(self, instances: list[DebugVariable]) -> Iterator[SourceVariable]:
         """One declaration, which may have been inlined many times."""
@@ -107,6 +111,7 @@ class Census:
         return _row(instances[0], leaf.path, leaf.size, space, certain=space is not None)
 
     def _space_without_register(self, holder: Holder) -> Space | None:
+        """None wherever a register might hold it unseen."""
         variable, number, runs = holder.variable, self._numbers.get(holder), self._runs
         if variable.is_constant:
             return "none"
@@ -119,7 +124,7 @@ class Census:
             return None
         if holder.leaf.path and self._has_unnamed_object:
             return None
-        lines = range(variable.line or 0, variable.owner.last_line(variable) + 1)
+        lines = variable.lines
         if any(file == variable.file and line in lines for file, line in self._unreached):
             return None
         values = {
@@ -134,14 +139,10 @@ class Census:
 
     def _unreached_lines(self) -> set[Site]:
         """Those with instructions, of which none was run."""
-        runs, lines = self._runs, (set[Site](), set[Site]())
+        runs, reached, missed = self._runs, set[Site](), set[Site]()
         for definition, samples in runs.real.samples.items():
-            write = runs.flow(definition.function).write_at(
-                definition.register, definition.ptx_line
-            )
-            chain = inline_chain(write.instruction.location) if write else []
-            lines[bool(samples)].update((runs.paths.get(at.file, ""), at.line) for at in chain)
-        return lines[False] - lines[True]
+            (reached if samples else missed).update(runs.sites(runs.write(definition).instruction))
+        return missed - reached
 
     def _values_by_run(self) -> list[set[int]]:
         real = self._runs.real

@@ -4,13 +4,15 @@ from collections.abc import Callable, Sequence
 from functools import lru_cache
 from itertools import islice
 
-from regwise.model.names import Name
-from regwise.naming.dataflow import Dataflow
+from regwise.model.names import Definition, Name
+from regwise.naming.dataflow import Dataflow, WriteKey
 from regwise.naming.debug.scopes import DebugInfo, DebugVariable
 from regwise.naming.evidence import Aggregate, Evidence, FunctionEvidence, Series
+from regwise.naming.twin.candidates import is_telling
 from regwise.naming.twin.census import MOST_LEAVES, Census
+from regwise.naming.twin.choice import Match
 from regwise.naming.twin.depots import find_occupants
-from regwise.naming.twin.matching import Match, Matcher, is_telling
+from regwise.naming.twin.matching import Matcher
 from regwise.naming.twin.runs import Runs
 from regwise.naming.twin.signatures import has_same_parameters
 from regwise.naming.twin.source_steps import SourceStep
@@ -32,16 +34,7 @@ def compare(
     functions = {function.name: FunctionEvidence() for function in runs.functions}
     for function in runs.functions:
         _note_parameters(runs, function, functions[function.name])
-    for definition, match in matcher.matches.items():
-        known, key = functions[definition.function], (definition.register, definition.ptx_line)
-        if match.holders:
-            known.names[key] = _matched(match)
-        else:
-            known.temporaries.add(key)
-        if aliases := list(dict.fromkeys(holder.text for holder in match.aliases)):
-            known.aliases[key] = aliases[:_MOST_CANDIDATES]
-    for definition in matcher.temporaries:
-        functions[definition.function].temporaries.add((definition.register, definition.ptx_line))
+    _note_matches(matcher, functions)
     _note_steps(runs, functions)
     for (symbol, offset), occupant in occupants.items():
         functions[symbol].depot[offset] = _aggregate(*occupant)
@@ -65,10 +58,28 @@ def _note_parameters(runs: Runs, function: Function, known: FunctionEvidence) ->
         known.parameters = [_aggregate(each, certain=True) for each in described.parameters]
 
 
+def _note_matches(matcher: Matcher, functions: dict[str, FunctionEvidence]) -> None:
+    for definition, match in matcher.matches.items():
+        known, key = functions[definition.function], _key(definition)
+        if match.holders:
+            known.names[key] = _matched(match)
+        else:
+            known.temporaries.add(key)
+        if aliases := list(dict.fromkeys(holder.text for holder in match.aliases)):
+            known.aliases[key] = aliases[:_MOST_CANDIDATES]
+    for definition in matcher.temporaries:
+        functions[definition.function].temporaries.add(_key(definition))
+
+
+def _key(definition: Definition) -> WriteKey:
+    return definition.register, definition.ptx_line
+
+
 def _note_steps(runs: Runs, functions: dict[str, FunctionEvidence]) -> None:
+    """For each value that has no name, the operations of the source that gave it."""
     numbers: dict[str, dict[Series, int]] = {symbol: {} for symbol in functions}
     for definition, samples in runs.real.samples.items():
-        known, key = functions[definition.function], (definition.register, definition.ptx_line)
+        known, key = functions[definition.function], _key(definition)
         used = numbers[definition.function]
         if key not in known.names and (steps := _steps_giving(runs, samples)):
             known.steps[key] = [(used.setdefault(s.series, len(used)), s.position) for s in steps]
@@ -77,20 +88,17 @@ def _note_steps(runs: Runs, functions: dict[str, FunctionEvidence]) -> None:
 
 
 def _steps_giving(runs: Runs, samples: list[Sample]) -> list[SourceStep]:
-    """A call comes before the operation in the callee that gives its result."""
     telling = [sample for sample in samples if is_telling(sample.value)]
     needed = [sample for sample in telling if runs.binds(sample)] or telling[:1]
     found = [runs.twin.computed[sample.run].get(sample.value, set()) for sample in needed]
     steps = set.intersection(*found) if found else set()
-    ranked = sorted(
-        steps,
-        key=lambda s: (
-            not s.series.operator.isidentifier(),
-            s.series.lines[s.position],
-            s.position,
-        ),
-    )
-    return ranked[:_MOST_CANDIDATES]
+    return sorted(steps, key=_calls_first)[:_MOST_CANDIDATES]
+
+
+def _calls_first(step: SourceStep) -> tuple[bool, int, int, str]:
+    """A call names a value better than the operation in the callee that gives its result."""
+    series, position = step
+    return not series.operator.isidentifier(), series.lines[position], position, series.operator
 
 
 def _matched(match: Match) -> Name:

@@ -9,10 +9,10 @@ from collections import Counter, defaultdict
 from typing import NamedTuple
 
 from regwise.naming.debug.scopes import DebugVariable
-from regwise.naming.twin.matching import is_telling
+from regwise.naming.twin.candidates import is_telling
 from regwise.naming.twin.runs import Runs
 
-_TELLING_VOTES = 8
+_TELLING_VOTES = 8  # what a telling value counts for, against one for a small integer
 _LARGEST_PADDING = 32
 
 
@@ -31,13 +31,12 @@ def find_occupants(runs: Runs) -> dict[tuple[str, int], Occupant]:
         start = starts[function][bisect_right(starts[function], offset) - 1]
         room = runs.flow(function).depot_objects[start]
         for sample in set(samples):
+            weight = _TELLING_VOTES if is_telling(sample.value) else 1
             for number in runs.holders(sample):
                 variable, leaf = runs.twin.holders[number]
                 fits = room - _LARGEST_PADDING < variable.layout.size <= room
                 if fits and leaf.offset == offset - start and _is_in_memory(variable):
-                    votes[function, start][variable] += (
-                        _TELLING_VOTES if is_telling(sample.value) else 1
-                    )
+                    votes[function, start][variable] += weight
     return {place: _elect(counted) for place, counted in votes.items()}
 
 

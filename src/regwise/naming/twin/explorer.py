@@ -68,6 +68,7 @@ class Explorer(Machine):
         return {word: value for word, value in written.items() if space_of(word << 2) == "global"}
 
     def explores(self, routine: Routine) -> bool:
+        """Whether trips are worth making in a function."""
         return True
 
     def walk(self, frame: Frame, number: int = 0, stop: int = -1) -> None:
@@ -93,6 +94,7 @@ class Explorer(Machine):
         return self._patience // (1 if self.steps_run < self._patience else 8)
 
     def _branch(self, frame: Frame, number: int, taken: int) -> int:
+        """Make the trips from a block, and return the block to go on with."""
         routine = frame.routine
         meeting, depths = self._maps.get(routine) or self._map(routine)
         targets = routine.blocks[number].targets
@@ -105,7 +107,7 @@ class Explorer(Machine):
         if self.trip_depth == _DEEPEST_TRIP or not self.explores(routine):
             return taken
         if len(targets) == 2 and not depths[number] and self._gives_up(routine, taken):
-            return targets[taken == targets[0]]
+            return targets[1] if taken == targets[0] else targets[0]
         for other in targets:
             if other in (taken, meeting[number]):
                 continue
@@ -134,11 +136,8 @@ class Explorer(Machine):
         return False
 
     def _trip(self, frame: Frame, start: int, stop: int) -> None:
-        registers, began, left = (
-            frame.registers.copy(),
-            self.steps_run,
-            self._give_up_at - self.steps_run,
-        )
+        registers = frame.registers.copy()
+        began, left = self.steps_run, self._give_up_at - self.steps_run
         self.trip_depth += 1
         self._give_up_at = began + self._allowance()
         with self.memory.undone(), suppress(ThreadExitError, LimitError):
@@ -146,9 +145,11 @@ class Explorer(Machine):
         self.trip_depth -= 1
         frame.registers[:] = registers
         self._give_up_at = self.steps_run + left
-        self._spare -= 0 if self.trip_depth else self.steps_run - began
+        if not self.trip_depth:
+            self._spare -= self.steps_run - began
 
     def _map(self, routine: Routine) -> _Map:
+        """A branch's sides meet at its post-dominator: its dominator in the reversed graph."""
         graph = [*(block.targets for block in routine.blocks), ()]
         end = len(graph) - 1
         turned = [[end - source for source in block] for block in reversed(predecessors(graph))]

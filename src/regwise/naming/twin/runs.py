@@ -6,12 +6,13 @@ from functools import cache
 
 from regwise.interpreter.inputs import Inputs, Ranges
 from regwise.model.errors import RegwiseError
-from regwise.naming.dataflow import Dataflow
-from regwise.naming.debug.scopes import DebugFunction, DebugInfo
+from regwise.model.names import Definition
+from regwise.naming.dataflow import Dataflow, Write, inline_chain
+from regwise.naming.debug.scopes import DebugFunction, DebugInfo, Site
 from regwise.naming.twin.traces import Holding, RealTracer, Sample, TwinTracer
 from regwise.ptx.calls import CallGraph
 from regwise.ptx.opencl import is_by_opencl_driver
-from regwise.ptx.syntax import Module
+from regwise.ptx.syntax import Instruction, Module
 from regwise.toolchain.demangle import demangle
 
 # Counts are large enough to enter a body unrolled four times and leave a remainder, and small
@@ -45,7 +46,7 @@ class Runs:
         flow: Callable[[str], Dataflow],
     ) -> None:
         self.flow = flow
-        self.paths = real.paths
+        self._paths = real.paths
         self.info = info
         self.symbols = CallGraph(real).needed_by(kernel)
         self.functions = [f for f in real.functions if f.name in self.symbols]
@@ -72,15 +73,30 @@ class Runs:
         symbol = self.twin_symbol(function)
         return self.info.function(symbol) if symbol else None
 
+    def write(self, definition: Definition) -> Write:
+        write = self.flow(definition.function).write_at(definition.register, definition.ptx_line)
+        assert write is not None
+        return write
+
+    def sites(self, instruction: Instruction) -> tuple[Site, ...]:
+        """The inlined calls that lead to an instruction of the real build, and then its line."""
+        chain = inline_chain(instruction.location)
+        return tuple((self._paths.get(location.file, ""), location.line) for location in chain)
+
     def holders(self, sample: Sample) -> dict[int, Holding]:
+        """Those that held the sample's value in its run, by number."""
         return self.twin.held[sample.run].get(sample.value, {})
 
     def binds(self, sample: Sample) -> bool:
         """Whether a variable that this value belongs to must have held it."""
         return sample.faithful and self.whole[sample.run]
 
+    def binding_holders(self, samples: list[Sample]) -> list[dict[int, Holding]]:
+        """The holders of each sample that binds."""
+        return [self.holders(sample) for sample in samples if self.binds(sample)]
+
     def _values_of(self, run: int) -> dict[int, list[int]]:
-        """By holder."""
+        """The values that each holder took."""
         values = defaultdict(list)
         for value, holders in self.twin.held[run].items():
             for holder in holders:

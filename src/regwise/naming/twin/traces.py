@@ -24,9 +24,11 @@ _LARGEST_PARAMETER = 4096
 
 
 class Sample(NamedTuple):
+    """A value that the real build computed."""
+
     run: int
     value: int
-    faithful: bool
+    faithful: bool  # not on a side trip, nor after a loop was cut short
 
 
 class Holder(NamedTuple):
@@ -88,6 +90,8 @@ class _Tracer(Explorer):
 
 
 class RealTracer(_Tracer):
+    """Keeps the first few values of each definition, and of each word of a depot."""
+
     def __init__(self, module: Module) -> None:
         super().__init__(module)
         self.samples: dict[Definition, list[Sample]] = {}
@@ -137,6 +141,8 @@ class RealTracer(_Tracer):
 
 
 class TwinTracer(_Tracer):
+    """Keeps every value of every variable. Holders go by their index in `holders`."""
+
     # The real build may have unrolled a loop, and then has a copy of a branch for each turn.
     trips_per_side = 64
 
