@@ -3,6 +3,7 @@
 import json
 import shutil
 import subprocess
+from pathlib import Path
 
 import pytest
 from msgspec.structs import asdict
@@ -19,15 +20,16 @@ from regwise.storage.plans import update_plans
 from regwise.toolchain.nvcc import compile_to_ptx
 from regwise.toolchain.tools import find_tool
 
+JIT = Path(__file__).parents[2] / "examples/jit"
 CAPPED = [[0, 40], [7, 4]]
 
 
 @pytest.fixture
-def recording(tmp_path, samples, programs):
+def recording(tmp_path, samples):
     """The sample recording, as if its program had loaded mix.cu's PTX."""
     folder = shutil.copytree(samples / "recording-1", tmp_path / "regwise-recording")
     (image,) = folder.glob("code/*")
-    image.write_text(compile_to_ptx(programs / "jit/mix.cu", ["-lineinfo"], "sm_90").ptx)
+    image.write_text(compile_to_ptx(JIT / "mix.cu", ["-lineinfo"], "sm_90").ptx)
     (journal,) = folder.glob("processes/*/journal.jsonl")
     text = journal.read_text().replace("_Z5relaxPfPi", "mix").replace('ters":8', 'ters":40')
     journal.write_text(text.replace('"jit_options":[]', f'"jit_options":{CAPPED}'))
@@ -95,14 +97,14 @@ def test_a_plan_for_other_ptx_is_not_written(recording):
 
 
 @pytest.mark.gpu
-def test_the_driver_gives_what_was_timed(tmp_path, programs, nvcc, regwise_cli):
+def test_the_driver_gives_what_was_timed(tmp_path, nvcc, regwise_cli):
     def run(*words):
         result = regwise_cli(*words, cwd=tmp_path)
         assert result.returncode == 0, result.stderr
         return result
 
-    nvcc("-ptx", programs / "jit/mix.cu", "-o", "mix.ptx", cwd=tmp_path)
-    nvcc(programs / "jit/load.cpp", "-o", "load", cwd=tmp_path)
+    nvcc("-ptx", JIT / "mix.cu", "-o", "mix.ptx", cwd=tmp_path)
+    nvcc(JIT / "load.cpp", "-o", "load", cwd=tmp_path)
     stock = run("record", "--", "./load", "mix.ptx")
     assert "CU_JIT_MAX_REGISTERS=40" in stock.stderr
     assert "regwise apply --write" in run("tune", "regwise-recording", "--budget", "2").stdout

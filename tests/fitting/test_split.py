@@ -18,7 +18,7 @@ from regwise.tuning.bench import Bench
 from regwise.tuning.candidate import prepare
 from regwise.tuning.splitting import advice, pair_variants
 
-SOURCE = Path(__file__).parents[1] / "analysis/findings/kernels/stages.cu"
+SOURCE = Path(__file__).parents[2] / "examples/stages.cu"
 SMALL = Path(__file__).parents[1] / "checker/stages.ptx"
 MAIN = Path(__file__).parent / "stages_main.cu"
 

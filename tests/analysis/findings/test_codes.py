@@ -10,6 +10,7 @@ from regwise.analysis.findings.rules import RULES
 from regwise.render.help import read_texts
 
 CHECKOUT = Path(__file__).parents[3]
+STAGES = CHECKOUT / "examples/stages.cu"
 SETTINGS = {
     "local_memory.cu": {},
     "pressure.cu": {"block": 256},
@@ -19,7 +20,7 @@ SETTINGS = {
     "indices.cu": {},
     "hopper.cu": {"arch": "sm_90a"},
     "relocatable.cu": {},
-    "stages.cu": {"block": 256},
+    STAGES: {"block": 256},
 }
 CASES = {
     "spill": ("pressure.cu", "beyond_255", {}),
@@ -36,7 +37,7 @@ CASES = {
     "wide-index": ("indices.cu", "chase<unsigned long>", {}),
     "repeated-constant": ("constants.cu", "under_a_branch", {}),
     "ignored-setting": ("flagged.cu", "overrides", {}),
-    "split-point": ("stages.cu", "two_stages", {}),
+    "split-point": (STAGES, "two_stages", {}),
     "unlinked": ("relocatable.cu", "calls_out", {}),
 }
 
@@ -67,7 +68,7 @@ def test_a_case_gives_the_code_with_its_line_and_a_remedy(explained, code):
     }
 
 
-@pytest.mark.parametrize("file", SETTINGS)
+@pytest.mark.parametrize("file", SETTINGS, ids=lambda file: Path(file).name)
 def test_near_misses_are_silent(explained, file):
     report = explained(file, **SETTINGS[file])
     silent = {name: report.codes(name) for name in report.kernels if name.startswith("silent")}

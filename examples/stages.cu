@@ -1,4 +1,7 @@
 // A stage that needs many registers, then a long one that needs few.
+//
+//   regwise fit examples/stages.cu -k two_stages --block 256 --split
+
 __device__ __forceinline__ double moments(const double *in, int i, int n, int samples, double &spread) {
   double sums[64] = {};
 #pragma unroll 1
