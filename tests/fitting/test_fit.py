@@ -4,7 +4,10 @@ import json
 import re
 import shutil
 import subprocess
+from concurrent.futures import Executor, Future
+from itertools import count
 from pathlib import Path
+from types import SimpleNamespace
 
 import pytest
 
@@ -71,6 +74,31 @@ def test_the_lowest_ranked_is_given_up_though_it_is_read_sooner(fit, kernels):
     assert not set(last.ptx).isdisjoint(left_registers("out.ptx"))
     assert "`cold[0..25]` is not kept" in result.kernels[0].reasons[0]
     assert not Path("regwise.toml").exists()
+
+
+def test_the_search_ends_at_its_budget_though_no_further_work_ever_does(fit, kernels, monkeypatch):
+    class Stalling(Executor):
+        """Builds the three stock plans and the first rewrite, and leaves all else waiting."""
+
+        submitted = 0
+
+        def submit(self, work, *arguments):
+            self.submitted += 1
+            future = Future()
+            if self.submitted <= 4:
+                future.set_result(work(*arguments))
+            return future
+
+    executor = Stalling()
+    monkeypatch.setattr("regwise.fitting.fit.build_workers", lambda _: executor)
+    # The clock stands still until more is asked for, and then runs fast.
+    ticks = count(step=0.5)
+    clock = SimpleNamespace(monotonic=lambda: next(ticks) if executor.submitted > 4 else 0)
+    for module in ("fitting.kernel", "fitting.scorer", "search.loop", "search.builds"):
+        monkeypatch.setattr(f"regwise.{module}.time", clock)
+    (relax,) = fit(kernels, kernel="relax", blocks=5, keep="cold", budget=1).kernels
+    assert executor.submitted > 4
+    assert relax.occupancy.blocks == 5
 
 
 def test_dynamic_shared_memory_leaves_less_room(fit, kernels):

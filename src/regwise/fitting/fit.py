@@ -95,8 +95,8 @@ def fit(
     fitters = []
     with build_workers(dask) as executor:
         for study, goal, own in zip(studies, goals, priorities, strict=True):
-            fitters.append(KernelFitter(study, goal, own, executor))
-            fitters[-1].search(budget, functools.partial(progress, study.outline.short_name))
+            fitters.append(KernelFitter(study, goal, own, executor, budget))
+            fitters[-1].search(functools.partial(progress, study.outline.short_name))
 
     text = _whole_module(studies, fitters)
     builder = fitters[0].builder

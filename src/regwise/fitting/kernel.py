@@ -30,39 +30,44 @@ from regwise.search.loop import Search
 
 
 class KernelFitter:
-    """`chosen` is the stock build until `search` finds a better one."""
+    """`chosen` is the stock build until `search` finds a better. The `seconds` start at once."""
 
     def __init__(
-        self, study: Study, goal: Goal, priorities: Priorities, executor: Executor
+        self, study: Study, goal: Goal, priorities: Priorities, executor: Executor, seconds: float
     ) -> None:
+        self._seconds, self._deadline = seconds, time.monotonic() + seconds
         assert study.module is not None
         assert study.kernel.recipe is not None
         self.builder = Builder(study.module, study.kernel.name, study.kernel.recipe)
         self.chosen = self._original = self.builder.build(Plan())
         self._study, self._goal, self._priorities = study, goal, priorities
         self._executor = executor
-        self._scorer = StaticScorer(self.builder, self._original, goal, priorities, executor)
+        self._scorer = StaticScorer(
+            self.builder, self._original, goal, priorities, executor, self._deadline
+        )
         self._variants = 0
         self._is_late = False
+        self._faults: list[str] = []
         self._refusals: dict[Plan, str] = {}
 
-    def search(self, seconds: float, progress: Callable[[str], None]) -> None:
-        original, scorer = self._original, self._scorer
+    def search(self, progress: Callable[[str], None]) -> None:
         if why_limits_stay(self.builder.module) or self._obstacle() or self._needs_nothing():
             return
         progress("searching")
-        deadline = time.monotonic() + seconds
-        space = BudgetSpace(self.builder, original, self._goal, self._priorities, scorer)
-        search = Search(
-            self.builder, space, scorer, self._executor, original, progress, scorer.cost
+        builder, original, scorer = self.builder, self._original, self._scorer
+        executor, seconds, deadline = self._executor, self._seconds, self._deadline
+        space = BudgetSpace(
+            builder, original, self._goal, self._priorities, scorer, executor, deadline
         )
-        # However slow the machine, one rewrite is tried: without it nothing can be parked.
-        first = {*space.stock(), *space.rewrites[:1]}
-        search.explore(space.opening(), seconds / 2, surely=first.__contains__)
+        search = Search(builder, space, scorer, executor, original, progress, scorer.cost, deadline)
+        halfway = deadline - seconds / 2
+        search.explore(
+            space.opening(), max(halfway - time.monotonic(), 0), surely=space.is_essential
+        )
         search.refine(deadline)
         self._is_late = time.monotonic() > deadline - seconds / 4
-        self.chosen = scorer.best(deadline)
-        self._variants = len(search.trials())
+        self.chosen = scorer.best()
+        self._variants, self._faults = len(search.trials()), space.jobs.notes()
         unproved = (t for t in search.trials() if t.rejected and t.registers is None)
         self._refusals = search.declined | {t.plan: str(t.rejected) for t in unproved}
 
@@ -163,6 +168,7 @@ class KernelFitter:
     def _notes(self) -> Iterator[str]:
         study = self._study
         yield from (*study.kernel.notes, *study.notes_on_linking, *self._priorities.notes)
+        yield from self._faults
         yield from study.names.notes if study.names else ()
         if self._has_dynamic_shared() and not self._goal.dynamic_shared_bytes:
             yield "its dynamic shared memory is taken as 0 B; give its size with --dynamic-shared"

@@ -3,7 +3,7 @@
 import os
 import time
 from collections.abc import Sequence
-from concurrent.futures import Executor
+from concurrent.futures import Executor, Future, wait
 from functools import cache
 from itertools import chain, takewhile
 from typing import NamedTuple
@@ -32,7 +32,10 @@ class Standing(NamedTuple):
 
 
 class StaticScorer:
-    """Reading spills takes seconds, so a variant is read only while it could be the best."""
+    """Reading spills takes seconds, so a variant is read only while it could be the best.
+
+    No read is waited for past `deadline`, but for the one that the result needs.
+    """
 
     def __init__(
         self,
@@ -41,12 +44,14 @@ class StaticScorer:
         goal: Goal,
         priorities: Priorities,
         executor: Executor,
+        deadline: float,
     ) -> None:
         self._builder, self._goal, self._executor = builder, goal, executor
-        self._priorities = priorities
+        self._priorities, self._deadline = priorities, deadline
         self._blocks = goal.step(original.resources)[1]
         self._original = original
         self._spills: dict[Variant, list[Spill]] = {}
+        self._reads: dict[Variant, Future[list[Spill]]] = {}
         self._standings: dict[Variant, Standing] = {}
         self.cost = cache(lambda variant: relative_cost(variant, original))
         self._stand(original)
@@ -61,21 +66,28 @@ class StaticScorer:
             self._read_leaders()
         return [self._as_number(variant) for variant in variants]
 
-    def best(self, deadline: float) -> Variant:
+    def best(self) -> Variant:
         """Until the deadline, those that might beat it are read."""
-        while time.monotonic() < deadline and self._read_leaders():
+        while self._read_leaders():
             pass
-        return self.best_known()
+        known, hopeful = self.best_known(), self._hopeful()
+        if known is None or (hopeful and self._misses(hopeful[0]) < self._misses(known)):
+            self.spills(hopeful[0])
+            self._stand(hopeful[0])
+        return self.best_known() or self._original
 
-    def best_known(self) -> Variant:
-        if all(map(self._is_unread, self._standings)):
-            self._read_leaders()
+    def best_known(self) -> Variant | None:
         known = (variant for variant in self._standings if not self._is_unread(variant))
-        return min(known, key=self._standings.__getitem__)
+        return min(known, key=self._standings.__getitem__, default=None)
 
     def spills(self, variant: Variant) -> list[Spill]:
         if variant not in self._spills:
-            self._spills[variant] = read_spills(self._builder, variant)
+            read = self._reads.get(variant)
+            # One that still waits for a worker is sooner done here.
+            if read is None or read.cancel():
+                self._spills[variant] = read_spills(self._builder, variant)
+            else:
+                self._spills[variant] = read.result()
         return self._spills[variant]
 
     def placement(self, variant: Variant) -> Placement:
@@ -86,21 +98,32 @@ class StaticScorer:
         matters = any(priority.wish == "keep" for priority in self._priorities.ranked)
         return matters and variant not in self._spills and has_spills(variant)
 
-    def _read_leaders(self) -> bool:
-        """One for each core, in turn the cheapest and the one that spills least. False if none.
+    def _misses(self, variant: Variant) -> tuple[int, ...]:
+        distance, missed, _ = self._standings[variant]
+        return (*distance, *missed)
+
+    def _hopeful(self) -> list[Variant]:
+        """The unread that stand first: in turn the one that spills least, and the cheapest.
 
         Until it is read, a variant stands as if ptxas had spilled nothing that matters.
         """
         ranked = sorted(self._standings, key=self._standings.__getitem__)
         hopeful = list(takewhile(self._is_unread, ranked))
-        safest = sorted(hopeful, key=lambda v: (self._standings[v][:2], v.resources.stack_bytes))
-        in_turn = dict.fromkeys(chain.from_iterable(zip(safest, hopeful, strict=True)))
-        chosen = list(in_turn)[: len(os.sched_getaffinity(0))]
-        reads = [self._executor.submit(read_spills, self._builder, each) for each in chosen]
-        for variant, read in zip(chosen, reads, strict=True):
-            self._spills[variant] = read.result()
-            self._stand(variant)
-        return bool(chosen)
+        safest = sorted(hopeful, key=lambda v: (self._misses(v), v.resources.stack_bytes))
+        return list(dict.fromkeys(chain.from_iterable(zip(safest, hopeful, strict=True))))
+
+    def _read_leaders(self) -> bool:
+        """One for each core. False if there is none, or no time."""
+        chosen = self._hopeful()[: len(os.sched_getaffinity(0))]
+        if not chosen or time.monotonic() >= self._deadline:
+            return False
+        self._reads = {v: self._executor.submit(read_spills, self._builder, v) for v in chosen}
+        done = wait(self._reads.values(), self._deadline - time.monotonic()).done
+        for variant, read in self._reads.items():
+            if read in done:
+                self._spills[variant] = read.result()
+                self._stand(variant)
+        return len(done) == len(chosen)
 
     def _stand(self, variant: Variant) -> None:
         plan, placement = variant.plan, self.placement(variant)

@@ -1,7 +1,8 @@
 """The plans that could meet a budget. None rests on an option of ptxas, or on the host."""
 
-from collections.abc import Iterator
-from functools import cached_property
+from collections.abc import Callable, Iterator
+from concurrent.futures import Executor, Future
+from functools import cached_property, partial
 from itertools import accumulate
 
 from msgspec.structs import replace
@@ -14,6 +15,7 @@ from regwise.fitting.scorer import StaticScorer
 from regwise.hardware.architectures import DEFAULT_BLOCK_SHARED_BYTES
 from regwise.model.passes import Park, Pass, Promote, Relief
 from regwise.model.plan import Plan
+from regwise.search.jobs import Jobs
 from regwise.search.loop import in_turn
 from regwise.search.proposals.outline import outlines
 from regwise.search.proposals.pressure import nearby, plans_for
@@ -24,6 +26,8 @@ _LARGEST_ARRAY_REGISTERS = 64
 
 
 class BudgetSpace:
+    """Only the opening is waited for past `deadline`."""
+
     def __init__(
         self,
         builder: Builder,
@@ -31,9 +35,13 @@ class BudgetSpace:
         goal: Goal,
         priorities: Priorities,
         scorer: StaticScorer,
+        executor: Executor,
+        deadline: float,
     ) -> None:
         self._builder, self._goal, self._scorer = builder, goal, scorer
-        self._priorities = priorities
+        self._priorities, self._executor, self._deadline = priorities, executor, deadline
+        self.jobs = Jobs()
+        self._relief_jobs: dict[tuple[Pass, ...], Future[list[Plan]]] = {}
         self._original = original.resources
         self._registers, self._blocks = goal.step(original.resources)
         self._kept = priorities.parts("keep")
@@ -58,15 +66,21 @@ class BudgetSpace:
             choices.append([] if self._priorities.park else list(outlined))
         return list(dict.fromkeys(in_turn(*choices)))
 
-    def opening(self) -> list[Plan]:
-        return [*self.stock(), *self.rewrites]
+    def opening(self) -> Iterator[Plan]:
+        """The stock plans can be built while the rewrites are being worked out."""
+        yield from self.stock()
+        yield from self.rewrites
+
+    def is_essential(self, plan: Plan) -> bool:
+        """However slow the machine, one rewrite is tried: without it nothing can be parked."""
+        return not plan.passes or plan in self.rewrites[:1]
 
     def around(self, variant: Variant) -> Iterator[Plan]:
         choices = [list(nearby(variant)), self.rewrites]
         if variant.plan.passes and not _reliefs(variant.plan) and has_spills(variant):
-            choices.append(self._relieved(variant.plan.passes, self._blocks))
+            choices.append(self._relieved_in_time(variant.plan.passes))
         plan = next(filter(_reliefs, (variant.plan, *self.rewrites)), None)
-        if plan and (missed := self._missed(self._scorer.best_known())):
+        if plan and (missed := self._missed(self._scorer.best_known() or variant)):
             choices[:0] = self._remedies(self._with_all_room(plan), missed)
         return in_turn(*choices)
 
@@ -83,10 +97,17 @@ class BudgetSpace:
     def _rewrites(self, blocks: int) -> Iterator[Plan]:
         for first in self._first_passes():
             yield from [replace(self._bounds, passes=first)] if first else []
-            yield from self._relieved(first, blocks)
+            yield from self._relief(first, blocks)()
 
-    def _relieved(self, first: tuple[Pass, ...], blocks: int) -> list[Plan]:
-        return plans_for(
+    def _relieved_in_time(self, first: tuple[Pass, ...]) -> list[Plan]:
+        if first not in self._relief_jobs:
+            self._relief_jobs[first] = self._executor.submit(self._relief(first, self._blocks))
+        return self.jobs.result(self._relief_jobs[first], self._deadline) or []
+
+    def _relief(self, first: tuple[Pass, ...], blocks: int) -> Callable[[], list[Plan]]:
+        """The analysis that finds plans to lower the pressure after the passes `first`."""
+        return partial(
+            plans_for,
             self._builder,
             registers=self._registers,
             threads=self._goal.threads,
