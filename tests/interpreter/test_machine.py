@@ -115,3 +115,34 @@ def test_made_up_memory_suits_its_use_and_follows_the_seed():
 def test_an_endless_loop_meets_the_limit():
     with pytest.raises(LimitError):
         result(handwritten("again: add.u32 %r, %r, 1; bra again;", step_limit=1000))
+
+
+@pytest.mark.parametrize(
+    "body",
+    [
+        "cvt.rn.satfinite.f16x2.f32 %r, %a, %b;",
+        "cvt.rs.f16x2.f32 %r, %a, %b, %a;",
+        "{ .reg .b16 h; cvt.u16.u32 h, %a; add.f32.f16 %r, h, %b; }",
+        "fma.rn.oob.f16x2 %r, %a, %b, %a;",
+        "sin.approx.ftz.2pi.f32 %r, %a;",
+    ],
+)
+def test_a_form_that_is_not_modelled_is_not_taken_for_a_plainer_one(body):
+    machine = handwritten(body)
+    result(machine, 1, 2)
+    assert len(machine.routine("k").opaque) == 1
+
+
+@pytest.mark.parametrize(
+    ("body", "a", "b", "expected"),
+    [
+        ("bmsk.wrap.b32 %r, %a, %b;", 33, 2, 6),
+        ("bmsk.clamp.b32 %r, %a, %b;", 28, 40, 0xF000_0000),
+        ("szext.wrap.s32 %r, %a, %b;", 0x80, 40, 0xFFFF_FF80),
+        ("szext.clamp.s32 %r, %a, %b;", 0x80, 40, 0x80),
+        ("slct.b32.f32 %r, %a, 7, %b;", 5, 0x8000_0000, 5),
+        ("slct.b32.s32 %r, %a, 7, %b;", 5, 0x8000_0000, 7),
+    ],
+)
+def test_gives_what_the_manual_defines(body, a, b, expected):
+    assert result(handwritten(body), a, b) == expected

@@ -74,7 +74,7 @@ def _logarithm(value: float) -> float:
 
 
 def _extreme(choose: Callable[..., int]) -> Maker:
-    def make(t: Floats) -> Operation | None:
+    def make(t: Floats) -> Operation:
         form = t.form
 
         def rank(pattern: int) -> int:
@@ -86,7 +86,7 @@ def _extreme(choose: Callable[..., int]) -> Maker:
                 return form.nan
             return choose(numbers, key=rank)
 
-        return None if "abs" in t.modifiers else extreme
+        return extreme
 
     return make
 

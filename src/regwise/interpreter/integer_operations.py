@@ -98,10 +98,10 @@ def _shift_right(t: Integers) -> Operation:
 
 
 def _funnel_shift(t: Integers) -> Operation:
-    clamps, left = "clamp" in t.modifiers, "l" in t.modifiers
+    left = "l" in t.modifiers
 
     def shift(low: int, high: int, count: int) -> int:
-        count = min(count, 32) if clamps else count & 31
+        count = _bit_count(t, count)
         return ((high << 32 | low) >> (32 - count if left else count)) & 0xFFFF_FFFF
 
     return shift
@@ -122,6 +122,19 @@ def _insert_field(t: Integers) -> Operation:
         return (b & ~field | (a << (start & 0xFF)) & field) & t.mask
 
     return insert
+
+
+def _bit_count(t: Integers, count: int) -> int:
+    return min(count, 32) if "clamp" in t.modifiers else count & 31
+
+
+def _bit_mask(t: Integers) -> Operation:
+    return lambda start, length: (1 << _bit_count(t, length)) - 1 << _bit_count(t, start) & t.mask
+
+
+def _extend_field(t: Integers) -> Operation:
+    extract = _extract_field(t)
+    return lambda a, length: extract(a, 0, _bit_count(t, length))
 
 
 def _find_leading(t: Integers) -> Operation:
@@ -206,7 +219,9 @@ INTEGER_OPERATIONS: dict[str, Callable[[Integers], Operation | None]] = {
     "bfind": _find_leading,
     "bfe": _extract_field,
     "bfi": _insert_field,
-    "prmt": lambda t: _permute if len(t.modifiers) == 1 else None,
+    "bmsk": _bit_mask,
+    "szext": _extend_field,
+    "prmt": lambda t: _permute,
     "lop3": lambda t: _logic_table if len(t.modifiers) == 1 else None,
     "dp4a": _dot_product,
 }

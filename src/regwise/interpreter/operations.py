@@ -7,8 +7,9 @@ from fractions import Fraction
 from functools import cache
 
 from regwise.interpreter.float_operations import Floats, clamped, compare_floats, float_operation
-from regwise.interpreter.floats import FORMATS, Format
+from regwise.interpreter.floats import FORMATS, ROUNDINGS, Format
 from regwise.interpreter.integer_operations import (
+    COMPARISONS,
     INTEGER_OPERATIONS,
     Integers,
     Operation,
@@ -21,6 +22,14 @@ _TO_INTEGER: dict[str, Callable[[float], int]] = {
     "rni": round, "rzi": math.trunc, "rmi": math.floor, "rpi": math.ceil,
 }  # fmt: skip
 _LOGIC = {"and": operator.and_, "or": operator.or_, "xor": operator.xor}
+# Any other modifier, such as `satfinite` or `oob`, changes the result in a way not modelled.
+_UNDERSTOOD = frozenset({
+    *ROUNDINGS, *_TO_INTEGER, *COMPARISONS, *_LOGIC,
+    "ftz", "sat", "relu", "approx", "full", "NaN", "wide", "l", "r", "clamp", "wrap", "shiftamt",
+    "equ", "neu", "ltu", "leu", "gtu", "geu", "num", "nan",
+    "finite", "infinite", "number", "notanumber", "normal", "subnormal",
+})  # fmt: skip
+_WITH_TWO_TYPES = frozenset({"cvt", "set", "slct", "dp4a"})
 
 
 @cache
@@ -34,14 +43,19 @@ def operation(opcode: str, modifiers: tuple[str, ...], fuses: bool) -> Operation
     types = types_of(modifiers)
     if opcode == "isspacep":
         return lambda address: int(modifiers[0].startswith(space_of(address)))
-    if not types:
+    if len(types) != 1 + (opcode in _WITH_TWO_TYPES):
+        return None
+    if not _UNDERSTOOD.union(types).issuperset(modifiers):
         return None
     if opcode == "selp":
         return lambda a, b, condition: a if condition else b
+    if opcode == "slct":
+        is_chosen = _comparison("setp", ("ge", *modifiers), types)
+        return is_chosen and (lambda a, b, c: a if is_chosen(c, 0) else b)
     if opcode in ("setp", "set"):
         return _comparison(opcode, modifiers, types)
     if opcode == "cvt":
-        return _conversion(modifiers, *types) if len(types) == 2 else None
+        return _conversion(modifiers, *types)
     lane, _, count = types[-1].partition("x")
     if lane in FORMATS:
         single = float_operation(opcode, Floats(FORMATS[lane], modifiers, fuses))
@@ -86,7 +100,7 @@ def _conversion(modifiers: tuple[str, ...], result: str, source: str) -> Operati
     if result.endswith("16x2") and source == "f32":
         half = _conversion(modifiers, result[:-2], source)
         return half and (lambda high, low: half(high) << 16 | half(low))
-    if "pack" in modifiers or any(t not in FORMATS and t[0] not in "su" for t in (result, source)):
+    if any(t not in FORMATS and t[0] not in "su" for t in (result, source)):
         return None
     if source not in FORMATS:
         return _from_integer(modifiers, result, integer_type(source))

@@ -65,7 +65,7 @@ class Steps:
         """Without its guard. None if it changes nothing that one thread can see."""
         try:
             step = self._makers.get(instruction.opcode, self._compute)(instruction)
-        except (UnsupportedOperandError, IndexError):
+        except (UnsupportedOperandError, IndexError):  # an excerpt may lack an operand
             step = None
         return step or self._stand_in(instruction)
 
@@ -111,6 +111,8 @@ class Steps:
             sources[2] = of(inputs[2], f"b{2 * (type_bits(type) or 32)}")
         elif opcode == "selp":
             sources[2] = of(inputs[2], "pred")
+        elif opcode == "slct":
+            sources[:2] = (of(operand, types[0]) for operand in inputs[:2])
         if isinstance(result, Pair) and len(sources) == 2:
             both = _with_complement(function)
             return _several(both, [of(result.first), of(result.second)], sources)
