@@ -25,6 +25,8 @@ _SYMBOL_IS_KERNEL = 0x10
 _ANNOTATION_SPILL = 1
 _ADDRESS_BANK = 4
 _LIBRARY_PREFIXES = ("__cuda_", "__internal_")
+_PTX_SECTIONS = ".nv_debug_ptx_txt"
+_MOST_REGISTERS, _MOST_BARRIERS = 255, 16
 _CALL = struct.Struct("<ii")
 
 # An `a` target is marked in the ELF flags until CUDA 13, and in `.nv.compat` since.
@@ -69,6 +71,7 @@ class Routine(Struct, frozen=True, kw_only=True, dict=True):
     """The offset of each function that was copied into it, by the name that ptxas reports."""
     marks: tuple[int, ...] | None
     """The offsets that are marked as spills, in order. None before ptxas 12.6, which marks none."""
+    has_jump_table: bool
 
     @cached_property
     def spills(self) -> tuple[Transfer, ...] | None:
@@ -142,6 +145,7 @@ class Cubin:
         self.kernels = tuple(
             name for name, symbol in self._functions.items() if symbol.other & _SYMBOL_IS_KERNEL
         )
+        self._elf.check_apart([self._functions[name].section for name in self.kernels])
         self._private_callees = self._find_private_callees()
         self._sections_with_own_callees = {
             section
@@ -185,11 +189,10 @@ class Cubin:
 
         Comments and `.loc` lines are left blank, so line numbers are those of the original.
         """
-        return tuple(
-            self._elf.content(section).replace(b"\0", b"\n").decode(errors="replace")
-            for section in self._elf.sections
-            if section.name.startswith(".nv_debug_ptx_txt")
-        )
+        sections = [each for each in self._elf.sections if each.name.startswith(_PTX_SECTIONS)]
+        self._elf.check_apart(section.number for section in sections)
+        texts = (self._elf.content(section).replace(b"\0", b"\n") for section in sections)
+        return tuple(text.decode(errors="replace") for text in texts)
 
     def resources(self, name: str) -> Resources:
         symbol, tables = self._function(name), self._tables or self._read_tables()
@@ -202,6 +205,8 @@ class Cubin:
             registers, barriers = registers or packed >> 24, barriers or flags >> 20 & 0x1F
         if not registers:
             raise damaged(f"it gives no register count for {name}")
+        if not (0 < registers <= _MOST_REGISTERS and barriers <= _MOST_BARRIERS):
+            raise damaged(f"it gives {name} {registers} registers and {barriers} barriers")
         stack_bytes, unbounded = tables.stacks.get(symbol.number, -1), False
         if stack_bytes < 0:
             stack_bytes, unbounded = self._unstated_stack(symbol, tables)
@@ -297,6 +302,7 @@ class Cubin:
             code=code,
             private_callees=self._private_callees.get(symbol.section, {}),
             marks=marks,
+            has_jump_table=self._attributes_of(symbol).has(Attribute.INDIRECT_BRANCH_TARGETS),
         )
 
     def _find_private_callees(self) -> dict[int, dict[str, int]]:
@@ -380,6 +386,7 @@ class Cubin:
             infos=self._elf.attached(b".nv.info.", 0),
             shared=self._elf.attached(b".nv.shared.", WRITE | ALLOCATE),
         )
+        self._elf.check_apart(self._tables.infos.values())
         return self._tables
 
     @cached_property

@@ -5,9 +5,9 @@ A library has hundreds of thousands of sections and symbols, so each is decoded 
 
 import re
 import struct
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from functools import cache, cached_property
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, TypeVar
 
 from msgspec import Struct
 
@@ -35,6 +35,8 @@ _SYMTAB, _RELA, _REL, _SYMTAB_SHNDX = 2, 4, 9, 18
 _STT_FUNC = 2
 _ACCESS = 7
 _LOOK_ELSEWHERE = 0xFFFF
+_SHARING_LIMIT = 16
+"""Names and sections may share bytes. Without a limit, a small file could name gigabytes."""
 
 
 class Section(Struct, frozen=True, gc=False):
@@ -56,6 +58,9 @@ class Symbol(Struct, frozen=True, order=True, gc=False):
     """0 when the symbol is defined in another file."""
     value: int
     size: int
+
+
+_Named = TypeVar("_Named", Section, Symbol)
 
 
 class Relocation(NamedTuple):
@@ -122,7 +127,7 @@ class Elf:
 
     @cached_property
     def sections(self) -> list[Section]:
-        return [self.section_at(number) for number in range(len(self._types))]
+        return self._listed(map(self.section_at, range(len(self._types))))
 
     def section(self, name: str) -> Section | None:
         """This searches; for a section of each function, see `attached`."""
@@ -141,6 +146,15 @@ class Elf:
             for number, own in enumerate(self._table[8 :: _SECTION.size])
             if own & _ACCESS == flags and infos[number] and is_named(names, name_offsets[number])
         }
+
+    def check_apart(self, numbers: Iterable[int]) -> None:
+        """For sections that are all to be read: together they may not dwarf the file."""
+        try:
+            size = sum(map(self.sizes.__getitem__, numbers))
+        except IndexError:
+            raise damaged("it refers to a section that it lacks") from None
+        if size > _SHARING_LIMIT * len(self._data):
+            raise damaged("its sections are larger than it is")
 
     def section_at(self, number: int) -> Section:
         name, kind, flags, offset, size, link, info = self.header_at(number)
@@ -170,12 +184,12 @@ class Elf:
     @cached_property
     def symbols(self) -> list[Symbol]:
         count = len(self._read_symbols()[0]) // _SYMBOL.size
-        return [self.symbol_at(number) for number in range(count)]
+        return self._listed(map(self.symbol_at, range(count)))
 
     def functions(self) -> list[Symbol]:
         """Their symbols, with those of the functions that other files define."""
         kinds = enumerate(self._read_symbols()[0][4 :: _SYMBOL.size])
-        return [self.symbol_at(number) for number, kind in kinds if kind & 0xF == _STT_FUNC]
+        return self._listed(self.symbol_at(n) for n, kind in kinds if kind & 0xF == _STT_FUNC)
 
     def symbol_at(self, number: int) -> Symbol:
         table, names = self._symbol_table or self._read_symbols()
@@ -186,6 +200,15 @@ class Elf:
         if section == _LOOK_ELSEWHERE:
             (section,) = unpack(_WORD, self._overflow, number * _WORD.size, "the symbol table")
         return Symbol(number, string_at(names, name), other, section, value, size)
+
+    def _listed(self, items: Iterable[_Named]) -> list[_Named]:
+        found, room = [], _SHARING_LIMIT * len(self._data)
+        for item in items:
+            room -= len(item.name)
+            if room < 0:
+                raise damaged("its names are longer than it is")
+            found.append(item)
+        return found
 
     def _read_symbols(self) -> tuple[bytes, memoryview]:
         if self._symbol_table is None:
@@ -209,12 +232,14 @@ class Elf:
 
     def relocations(self, target: Section) -> list[Relocation]:
         """The places in `target` that the linker or the loader fills in, in order."""
-        found = []
-        for table in self._relocation_tables.get(target.number, ()):
+        found, tables = [], self._relocation_tables.get(target.number, ())
+        self.check_apart(table.number for table in tables)
+        symbol_at = cache(self.symbol_at)
+        for table in tables:
             layout = _RELOCATION_WITH_ADDEND if table.type == _RELA else _RELOCATION
             entries = unpack_table(layout, self.content(table), table.name)
             for offset, kind, symbol, *addend in entries:
-                found.append(Relocation(offset, kind, self.symbol_at(symbol), sum(addend)))
+                found.append(Relocation(offset, kind, symbol_at(symbol), sum(addend)))
         return sorted(found)
 
     @cached_property

@@ -20,7 +20,11 @@ _MEMBER = struct.Struct("<H2xIQII4xI8xQ8xQ")
 _OPTIONS = struct.Struct("<II")
 
 _LZ4, _ZSTANDARD = 0x2000, 0x8000
+_GREATEST_RATIO = {"lz4": 255, "zstandard": 32768}
+"""Neither format can do better, so a header that claims more gets no memory."""
 _ARCH_SPECIFIC, _FAMILY_SPECIFIC = 0x100000, 0x200000
+
+_WRONG_SIZE = "a member of the fatbin is not of the size that its header gives"
 
 _KEPT_BYTES = 32 << 20
 _kept = threading.local()
@@ -50,15 +54,19 @@ class Member(Struct, frozen=True, kw_only=True):
 
     def view(self) -> Bytes:
         """Without a copy, and valid only until this thread next reads a member."""
-        return self._expand() if self.compression else self.stored
-
-    def _expand(self) -> Bytes:
+        if self.compression is None:
+            return self.stored
         if self.size > MEMBER_LIMIT_BYTES:
             raise RegwiseError(
                 f"a member of the fatbin expands to {self.size:,} bytes, "
-                f"past the limit of {MEMBER_LIMIT_BYTES:,}",
+                f"past the limit of {MEMBER_LIMIT_BYTES >> 30} GiB",
                 help="build the kernels of interest in a file of their own",
             )
+        if self.size > len(self.stored) * _GREATEST_RATIO[self.compression]:
+            raise damaged(_WRONG_SIZE)
+        return self._expand()
+
+    def _expand(self) -> Bytes:
         import lz4.block
         import zstandard
 
@@ -73,7 +81,7 @@ class Member(Struct, frozen=True, kw_only=True):
         except (lz4.block.LZ4BlockError, zstandard.ZstdError) as error:
             raise damaged(f"a member of the fatbin does not decompress ({error})") from error
         if len(data) != self.size:
-            raise damaged("a member of the fatbin is not of the size that its header gives")
+            raise damaged(_WRONG_SIZE)
         return data
 
 

@@ -16,6 +16,8 @@ from regwise.model.errors import RegwiseError
 
 NESTING_LIMIT = 8
 """Of archives within archives."""
+EXPANSION_LIMIT = 256
+"""A file's images together may be so many times its size, and one largest member more."""
 
 MAGICS = (elf.MAGIC, fatbin.MAGIC, archive.MAGIC)
 """How a file starts that may hold device code."""
@@ -59,7 +61,16 @@ def is_container(head: bytes) -> bool:
 
 def find_images(data: memoryview) -> Iterator[Image | Damage]:
     """In the order of the file. A file of another kind has none."""
-    return _walk(data, 0, len(data), None, 0)
+    room = fatbin.MEMBER_LIMIT_BYTES + EXPANSION_LIMIT * len(data)
+    for found in _walk(data, 0, len(data), None, 0):
+        # A member that is too large by itself is refused when it is read, and costs nothing.
+        if isinstance(found, Image) and found.size <= fatbin.MEMBER_LIMIT_BYTES:
+            room -= found.size
+            if room < 0:
+                cause = f"it expands past the limit of {EXPANSION_LIMIT} times its size"
+                yield Damage(found.member, cause)
+                return
+        yield found
 
 
 def read_image(data: memoryview, image: Image) -> Bytes:
