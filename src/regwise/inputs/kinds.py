@@ -16,6 +16,7 @@ from regwise.inputs.request import Request
 from regwise.model.errors import RegwiseError
 from regwise.model.kernel import Kernel
 from regwise.storage.cache import file_stamp
+from regwise.storage.documents import read_at_most
 
 SIZE_LIMIT_BYTES = 256 * 2**20
 
@@ -60,14 +61,9 @@ def _read(path: Path) -> bytes:
         with path.open("rb") as file:
             if is_container(head := file.peek(HEAD_BYTES)[:HEAD_BYTES]):
                 return head + _stamps(path)
-            content = file.read(SIZE_LIMIT_BYTES + 1)
+            content = read_at_most(file, SIZE_LIMIT_BYTES, "give one module at a time")
     except OSError as error:
         raise RegwiseError(f"cannot read {path}: {error.strerror}", help=_WHAT_IS_READ) from None
-    if len(content) > SIZE_LIMIT_BYTES:
-        raise RegwiseError(
-            f"{path} is larger than the limit of {SIZE_LIMIT_BYTES // 2**20} MiB",
-            help="give one module at a time",
-        )
     if not content or content.isspace():
         raise RegwiseError(f"{path} is empty", help=_WHAT_IS_READ)
     return content

@@ -6,6 +6,7 @@ from msgspec import Meta, Struct
 
 from regwise.model.diff import Cause
 from regwise.model.display import Displayed
+from regwise.model.kernel import Arch
 from regwise.model.report import KernelReport, Place
 
 BASELINE_FORMAT = 1
@@ -13,7 +14,7 @@ BASELINE_FORMAT = 1
 Limited = Literal["blocks", "spills", "stack", "registers"]
 """The measures that a budget can limit, in order of consequence."""
 
-_Count = Annotated[int, Meta(ge=0)]
+_Count = Annotated[int, Meta(ge=0, le=2**63 - 1)]
 _Registers = Annotated[int, Meta(ge=0, le=255)]
 _Threads = Annotated[int, Meta(ge=1, le=1024)]
 
@@ -36,7 +37,7 @@ class Figures(Struct, frozen=True, kw_only=True, omit_defaults=True):
 
     name: str
     """Mangled, without the parts that change with the build folder."""
-    arch: str
+    arch: Arch
     registers: _Registers
     spills: _Count | None
     """Bytes stored and loaded."""

@@ -1,9 +1,13 @@
 """A kernel, with as much of its making as is known. Every kind of input ends here."""
 
 from pathlib import Path
-from typing import Literal
+from typing import Annotated, Literal
 
-from msgspec import Struct
+from msgspec import Meta, Struct
+
+# What a file may give for these. Both reach command lines.
+Arch = Annotated[str, Meta(pattern=r"\Asm_[0-9]{2,4}[af]?\Z")]
+Symbol = Annotated[str, Meta(pattern=r"\A[^\x00-\x1f\x7f\ud800-\udfff]+\Z", max_length=100_000)]
 
 Origin = Literal["source", "ptx", "cubin", "container", "framework"]
 """What regwise built a kernel from; `cubin` if it came ready made, `container` if from a program

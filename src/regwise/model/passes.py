@@ -12,7 +12,7 @@ from msgspec import Meta, Struct
 Registers = Annotated[int, Meta(ge=1, le=1024)]
 SharedBytes = Annotated[int, Meta(ge=0, le=48 * 1024)]
 Blocks = Annotated[int, Meta(ge=1, le=2**31 - 1)]
-SlotName = Annotated[str, Meta(pattern=r"\A\d+\+\d+:\d+\Z")]
+SlotName = Annotated[str, Meta(pattern=r"\A[0-9]{1,9}\+[0-9]{1,9}:[0-9]{1,9}\Z")]
 """Part of the arguments: `3+16:8` is the 8 bytes at offset 16 of argument 3, counted from 0."""
 
 
@@ -41,6 +41,10 @@ class Launches(_Pass, frozen=True, kw_only=True):
     """Each has a value for every input."""
     grid: tuple[Blocks, Blocks, Blocks] | None = None
     """The largest. It shows that indices do not wrap."""
+
+    def __post_init__(self) -> None:
+        if any(len(case) != len(self.inputs) for case in self.cases):
+            raise ValueError("each case needs one value for each input")
 
 
 class Unreached(Launches, frozen=True, kw_only=True, tag="unreached"):

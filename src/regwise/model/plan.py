@@ -4,6 +4,7 @@ from typing import Annotated
 
 from msgspec import Meta, Struct, field
 
+from regwise.model.kernel import Arch, Symbol
 from regwise.model.passes import Pass
 
 FORMAT = 2
@@ -41,10 +42,10 @@ class TunedKernel(
 ):
     """The first five fields are the key: a build that differs in any of them gets no plan."""
 
-    name: str
+    name: Symbol
     ptx: str
     """The fingerprint of the kernel's PTX and its callees'."""
-    arch: str
+    arch: Arch
     ptxas: str
     options: tuple[str, ...]
     gpu: str | None = None

@@ -6,27 +6,20 @@ from pathlib import Path
 import msgspec
 
 from regwise.model.check import BASELINE_FORMAT, Baseline
-from regwise.model.errors import RegwiseError
 from regwise.storage.atomic import write_atomically
+from regwise.storage.documents import Format
 
-_HOW_TO_WRITE = "`regwise check PATH --update-baseline` writes one"
+_BASELINE = Format(
+    name="a baseline",
+    record=Baseline,
+    help="`regwise check PATH --update-baseline` writes one where there is no such file",
+    limit_bytes=256 << 20,
+    newest=("format", BASELINE_FORMAT),
+)
 
 
 def read_baseline(path: Path) -> Baseline:
-    try:
-        document = json.loads(path.read_bytes())
-        version = document.get("format") if isinstance(document, dict) else None
-        if isinstance(version, int) and version > BASELINE_FORMAT:
-            raise RegwiseError(
-                f"{path} has format {version}, and this regwise reads up to {BASELINE_FORMAT}",
-                help="upgrade regwise",
-            )
-        return msgspec.convert(document, Baseline)
-    except OSError as error:
-        raise RegwiseError(f"cannot read {path}: {error.strerror}", _HOW_TO_WRITE) from None
-    except (ValueError, RecursionError, msgspec.ValidationError) as error:
-        advice = f"mend it or delete it; {_HOW_TO_WRITE}"
-        raise RegwiseError(f"{path} is not a baseline", advice, str(error)) from None
+    return _BASELINE.read(path)
 
 
 def write_baseline(path: Path, baseline: Baseline) -> None:

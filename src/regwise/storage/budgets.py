@@ -1,6 +1,5 @@
 """Reading a file of budgets. Whatever is not understood is an error, or a check could not fail."""
 
-import tomllib
 from collections.abc import Iterable, Sequence
 from difflib import get_close_matches
 from pathlib import Path
@@ -10,19 +9,21 @@ import msgspec
 
 from regwise.model.check import Budget, Limited
 from regwise.model.errors import RegwiseError
-from regwise.storage.text import read_text
+from regwise.storage.documents import TOML_LIMIT_BYTES, Format, parse_toml
 
 _EXAMPLE = 'write each as `[[budget]]`, then `kernel = "GLOB"` and limits such as `spills = 0`'
 _SETTINGS = (*get_args(Limited), "threads", "dynamic_shared")
+_TOML = Format(
+    name="valid TOML",
+    record=dict[str, Any],
+    help=_EXAMPLE,
+    limit_bytes=TOML_LIMIT_BYTES,
+    parse=parse_toml,
+)
 
 
 def read_budgets(path: Path) -> list[Budget]:
-    try:
-        document = tomllib.loads(read_text(path))
-    except OSError as error:
-        raise RegwiseError(f"cannot read {path}: {error.strerror}", _EXAMPLE) from None
-    except tomllib.TOMLDecodeError as error:
-        raise RegwiseError(f"{path} is not valid TOML", _EXAMPLE, str(error)) from None
+    document = _TOML.read(path)
     _refuse_unknown(document, ["budget"], str(path), _EXAMPLE)
     tables = document.get("budget")
     if not (tables and isinstance(tables, list) and all(isinstance(t, dict) for t in tables)):

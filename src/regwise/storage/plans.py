@@ -1,6 +1,5 @@
 """Reading and updating `regwise.toml`."""
 
-import tomllib
 from collections.abc import Sequence
 from pathlib import Path
 
@@ -9,10 +8,20 @@ import msgspec
 from regwise.model.errors import RegwiseError
 from regwise.model.plan import FORMAT, PlanFile, TunedKernel
 from regwise.storage.atomic import write_atomically
+from regwise.storage.documents import TOML_LIMIT_BYTES, Format, parse_toml
+from regwise.storage.locks import locked
 from regwise.storage.text import read_text
 
 _HEADING = (
     "# Plans of `regwise tune` and `regwise fit`, for `regwise apply` and `regwise-launch`.\n"
+)
+_PLAN_FILE = Format(
+    name="a valid plan file",
+    record=PlanFile,
+    help="mend it, or delete it and run `regwise tune` again",
+    limit_bytes=TOML_LIMIT_BYTES,
+    parse=parse_toml,
+    newest=("format", FORMAT),
 )
 
 
@@ -21,26 +30,19 @@ def read_plans(path: Path) -> tuple[TunedKernel, ...]:
         raise RegwiseError(
             f"there is no plan file {path}", help="`regwise tune` or `regwise fit` writes one"
         )
-    try:
-        document = tomllib.loads(read_text(path))
-        if isinstance(version := document.get("format"), int) and version > FORMAT:
-            raise RegwiseError(
-                f"{path} has format {version}, and this regwise reads up to {FORMAT}",
-                help="upgrade regwise",
-            )
-        return msgspec.convert(document, PlanFile).kernels
-    except (tomllib.TOMLDecodeError, msgspec.ValidationError) as error:
-        raise RegwiseError(
-            f"{path} is not a valid plan file",
-            detail=str(error),
-            help="mend it, or delete it and run `regwise tune` again",
-        ) from None
+    return _PLAN_FILE.read(path).kernels
 
 
 def update_plans(
     path: Path, winners: Sequence[TunedKernel], obsolete: Sequence[TunedKernel] = ()
 ) -> None:
     """Add the winners in place of their kernels' earlier plans. Others, and comments, stay."""
+    # Another run may be adding its own.
+    with locked(path.resolve().parent):
+        write_atomically(path, _updated(path, winners, obsolete))
+
+
+def _updated(path: Path, winners: Sequence[TunedKernel], obsolete: Sequence[TunedKernel]) -> bytes:
     import tomlkit
 
     if path.exists():
@@ -59,4 +61,4 @@ def update_plans(
         tables.append(tomlkit.item(msgspec.to_builtins(winner)).add(tomlkit.nl()))
     if not tables:
         del document["kernel"]
-    write_atomically(path, tomlkit.dumps(document).encode(errors="surrogateescape"))
+    return tomlkit.dumps(document).encode(errors="surrogateescape")
