@@ -1,5 +1,8 @@
 """Reading a recording, whether its program ended or was killed half-way through a write."""
 
+import contextlib
+import os
+import stat
 from collections import defaultdict
 from pathlib import Path
 from typing import TypeVar
@@ -8,6 +11,7 @@ import msgspec
 
 from regwise.model.errors import RegwiseError
 from regwise.model.recording import (
+    CHUNK_BYTES,
     FORMAT,
     MANIFEST,
     ArgumentUse,
@@ -25,8 +29,13 @@ from regwise.model.recording import (
     Snapshot,
     TimeEntry,
 )
+from regwise.storage.documents import too_large
+
+FILE_LIMITS = {MANIFEST: 16 << 20, "processes": 1 << 30, "code": 4 << 30, "memory": CHUNK_BYTES}
+"""The size in bytes of any one file in each part."""
 
 _Record = TypeVar("_Record")
+_NOT_JSON = (msgspec.DecodeError, UnicodeDecodeError, RecursionError)
 _ENTRIES: msgspec.json.Decoder[Entry] = msgspec.json.Decoder(Entry)
 
 
@@ -47,6 +56,8 @@ class _Totals:
 
 def open_recording(folder: Path) -> Recording:
     manifest = read_manifest(folder)
+    for part, limit_bytes in FILE_LIMITS.items():
+        _check_files(folder / part, limit_bytes)
     totals: dict[KernelEntry, _Totals] = defaultdict(_Totals)
     problems: list[str] = []
     for journal in sorted(folder.glob("processes/*/journal.jsonl")):
@@ -71,12 +82,32 @@ def read_manifest(folder: Path) -> Manifest:
             f"{folder} is not a recording" if folder.exists() else f"{folder} does not exist",
             help="make one with `regwise record -- PROGRAM ARGS`",
         )
+    _check_files(path, FILE_LIMITS[MANIFEST])
     if (version := _read(path, _Version).format) > FORMAT:
         raise RegwiseError(
             f"{folder} has format {version}, and this regwise reads up to {FORMAT}",
             help="upgrade regwise",
         )
     return _read(path, Manifest)
+
+
+def _check_files(top: Path, limit_bytes: int) -> None:
+    """Through a link, someone else's recording could read any file of the user's."""
+    pending = [str(top)]
+    while pending:
+        path = pending.pop()
+        # A program that still runs renames its drafts.
+        with contextlib.suppress(FileNotFoundError):
+            status = os.lstat(path)
+            if stat.S_ISDIR(status.st_mode):
+                pending += [entry.path for entry in os.scandir(path)]
+            elif not stat.S_ISREG(status.st_mode):
+                raise RegwiseError(
+                    f"{path} is a link, a pipe or a device, and a recording may hold none",
+                    help="if you trust where its links lead, copy it with `cp -rL`",
+                )
+            elif status.st_size > limit_bytes:
+                raise too_large(path, limit_bytes, help="record the program again")
 
 
 def _add_process(folder: Path, journal: Path, totals: dict[KernelEntry, _Totals]) -> list[str]:
@@ -116,14 +147,14 @@ def _read_journal(path: Path) -> list[Entry]:
     finished_lines = path.read_bytes().rpartition(b"\n")[0]
     try:
         return _ENTRIES.decode_lines(finished_lines)
-    except (msgspec.DecodeError, UnicodeDecodeError) as error:
+    except _NOT_JSON as error:
         raise _damaged(path, str(error)) from None
 
 
 def _read(path: Path, kind: type[_Record]) -> _Record:
     try:
         return msgspec.json.decode(path.read_bytes(), type=kind)
-    except (msgspec.DecodeError, UnicodeDecodeError) as error:
+    except _NOT_JSON as error:
         raise _damaged(path, str(error)) from None
 
 

@@ -12,19 +12,22 @@ from typing import Annotated, Literal
 
 from msgspec import Meta, Struct
 
-from regwise.model.kernel import Kernel
+from regwise.model.kernel import Arch, Kernel, Symbol
 
 FORMAT = 1
 MANIFEST = "recording.json"
 CHUNK_BYTES = 4 << 20
+SNAPSHOT_LIMIT_BYTES = 1 << 40
+"""Of memory. Chunks of zeros have no file, so a small snapshot could claim any amount."""
 ZEROS = "0" * 32
 """The digest of a chunk that is all zero. It has no file."""
 
 # A digest becomes a file name, so nothing else may pass for one.
 Digest = Annotated[str, Meta(pattern=r"\A[0-9a-f]{32}\Z")]
-Count = Annotated[int, Meta(ge=0)]
-Dimensions = tuple[Count, Count, Count]
-Arguments = tuple[Annotated[str, Meta(pattern=r"\A([0-9a-f]{2})*\Z")], ...]
+Count = Annotated[int, Meta(ge=0, le=2**63 - 1)]
+Extent = Annotated[int, Meta(ge=0, le=2**32 - 1)]
+Dimensions = tuple[Extent, Extent, Extent]
+Arguments = tuple[Annotated[str, Meta(pattern=r"\A(?:[0-9a-f]{2})*+\Z")], ...]
 """The bytes of each, in hexadecimal."""
 
 
@@ -68,9 +71,9 @@ class KernelEntry(Struct, frozen=True, kw_only=True, tag="kernel"):
     """Only the name is known of a kernel that was never seen outside a graph."""
 
     id: int
-    name: str
+    name: Symbol
     gpu: str | None = None
-    arch: str | None = None
+    arch: Arch | None = None
     registers: int | None = None
     code: Code | None = None
 
@@ -132,6 +135,10 @@ class Snapshot(Struct, frozen=True, kw_only=True):
     stack_limit_bytes: Count
     carve_out: int | None = None
     cache_preference: int = 0
+
+    def __post_init__(self) -> None:
+        if sum(region.size for region in self.regions) > SNAPSHOT_LIMIT_BYTES:
+            raise ValueError(f"its memory is past the limit of {SNAPSHOT_LIMIT_BYTES >> 40} TiB")
 
 
 class Sample(Struct, frozen=True, kw_only=True):
