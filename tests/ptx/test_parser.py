@@ -128,7 +128,7 @@ def test_one_kernel_is_read_without_parsing_the_others():
         (HEADER + ".entry k() { mov.b32 a, 09; }", "expected a number, found `09`"),
         (HEADER + ".entry k() { mov.b32 a, 1/0; }", "divided by zero"),
         (HEADER + ".entry k() { a: a: ret; }", "`a` is defined twice"),
-        (HEADER + ".entry k() { t: .branchtargets L<99999999999>; }", "more labels"),
+        (HEADER + ".entry k() { t: .branchtargets L<999>; }", "more labels"),
         (HEADER + ".entry k() " + "{" * 5000 + "}" * 5000, "deeper than the limit of 64"),
         *(
             (HEADER + f".entry k() {{ mov.b32 a, {start * 5000}; }}", "deeper than the limit of 64")

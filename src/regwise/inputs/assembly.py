@@ -15,6 +15,7 @@ from regwise.inputs.request import Request
 from regwise.inputs.selection import select
 from regwise.model.errors import NoKernelError
 from regwise.model.kernel import Kernel, Origin, Recipe
+from regwise.ptx.limits import refuse_huge_declarations
 from regwise.toolchain.demangle import demangle
 from regwise.toolchain.ptxas import assemble
 
@@ -33,6 +34,7 @@ class Build(NamedTuple):
 
 
 def build(ptx: str, recipe: Recipe) -> Build:
+    refuse_huge_declarations(ptx)
     assembly = assemble(ptx, recipe)
     return Build(ptx, recipe, Cubin(assembly.cubin), assembly.log)
 

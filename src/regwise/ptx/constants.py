@@ -1,6 +1,7 @@
 """Literals and constant expressions. PTX evaluates them as C does, in 64 bits."""
 
 import operator
+import re
 import struct
 from collections.abc import Callable
 from functools import lru_cache
@@ -12,6 +13,12 @@ Constant = Integer | Float
 
 _LEVELS = ("||", "&&", "|", "^", "&", "== !=", "< > <= >=", "<< >>", "+ -", "* / %")
 PRECEDENCE = {sign: level for level, signs in enumerate(_LEVELS, 1) for sign in signs.split()}
+
+_LITERAL = re.compile(
+    r"(?:0x[0-9a-f]++|0b[01]++|\d++)u? | 0f[0-9a-f]{8} | 0d[0-9a-f]{16}"
+    r"| (?:\d++\.?\d*+|\.\d++)(?:e[-+]?\d++)?",
+    re.VERBOSE | re.ASCII,
+)
 
 _TESTS: dict[str, Callable[[Any, Any], bool]] = {
     "==": operator.eq,
@@ -47,6 +54,8 @@ def integer(value: int, unsigned: bool = False) -> Integer:
 def literal(token: str) -> Constant:
     """Raises ValueError for a token that is no number."""
     text = token.lower()
+    if not _LITERAL.fullmatch(text):
+        raise ValueError(f"`{token}` is not a number")
     if text.startswith("0f") and len(text) == 10:
         return Float(int(text[2:], 16), 32)
     if text.startswith("0d") and len(text) == 18:

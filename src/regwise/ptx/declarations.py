@@ -21,7 +21,8 @@ from regwise.ptx.syntax import (
 LINKAGES = frozenset({".extern", ".visible", ".weak", ".common"})
 SPACES = frozenset({".reg", ".param", ".local", ".shared", ".const", ".global", ".tex", ".surf"})
 FUNCTION_KINDS = frozenset({".entry", ".func"})
-DECLARATION_STARTS = LINKAGES | SPACES | FUNCTION_KINDS
+_QUALIFIERS = frozenset({".align", ".attribute"})
+DECLARATION_STARTS = LINKAGES | SPACES | FUNCTION_KINDS | _QUALIFIERS
 _NOT_IN_HEADERS = DECLARATION_STARTS | {".alias", ".file", ".section"}
 
 
@@ -88,28 +89,33 @@ def _function_header(tokens: Tokens, linkage: str | None) -> Function:
 
 def _variable_kind(tokens: Tokens, scope: int | None) -> Variable:
     """All that comes before the name."""
+    kind = Variable("", "", "", scope, line=tokens.line)
+    while tokens.peek() in _QUALIFIERS:
+        kind = _qualified(tokens, kind)
     if tokens.peek().partition("::")[0] not in SPACES:
         raise tokens.unexpected("a state space such as `.reg` or `.global`")
-    kind = Variable("", "", "", scope, line=tokens.line)
     space = tokens.take()[1:]
     if tokens.peek() == "[":  # a constant bank, before PTX 2.2
         space += f"[{_dimension(tokens)}]"
     types = []
     while tokens.peek().startswith("."):
-        word = tokens.take()[1:]
-        if word == "align":
-            kind = replace(kind, align=parse_integer(tokens))
-        elif word == "attribute":
-            kind = replace(kind, attributes=_attributes(tokens))
-        elif word == "ptr":
+        if tokens.peek() in _QUALIFIERS:
+            kind = _qualified(tokens, kind)
+        elif tokens.accept(".ptr"):
             target = tokens.take()[1:] if tokens.peek() in SPACES else None
             align = parse_integer(tokens) if tokens.accept(".align") else None
             kind = replace(kind, pointee=Pointee(target, align))
         else:
-            types.append(word)
+            types.append(tokens.take()[1:])
     if not types:
         raise tokens.unexpected("a type such as `.b32`")
     return replace(kind, space=space, type=".".join(types))
+
+
+def _qualified(tokens: Tokens, kind: Variable) -> Variable:
+    if tokens.take() == ".align":
+        return replace(kind, align=parse_integer(tokens))
+    return replace(kind, attributes=_attributes(tokens))
 
 
 def _attributes(tokens: Tokens) -> tuple[str, ...]:
@@ -142,8 +148,8 @@ def _dimension(tokens: Tokens) -> int | None:
     if tokens.accept("]"):
         return None
     size = parse_operand(tokens, Scope())
-    if not isinstance(size, Integer):
-        raise tokens.error("an array's size is not a constant integer")
+    if not isinstance(size, Integer) or size.value < 0:
+        raise tokens.error("an array's size is not a constant count")
     tokens.expect("]")
     return size.value
 

@@ -3,7 +3,7 @@
 import string
 
 from regwise.ptx.constants import PRECEDENCE, fold_binary, fold_unary, integer, literal
-from regwise.ptx.lexer import Tokens
+from regwise.ptx.lexer import Tokens, is_name
 from regwise.ptx.scopes import Scope
 from regwise.ptx.syntax import (
     Address,
@@ -18,14 +18,20 @@ from regwise.ptx.syntax import (
     Offset,
     Operand,
     Pair,
+    Part,
     Register,
     Sink,
+    Special,
     Symbol,
     Vector,
 )
 
+DATA_TYPES = frozenset({".b8", ".b16", ".b32", ".b64"})
+
 _NAME_STARTS = frozenset(string.ascii_letters + "_$%")
 _DIGITS = frozenset(string.digits)
+_COMPONENTS = frozenset(f".{letter}" for letter in "xyzwrgba")
+"""These may stand apart from their register, as in `%tid .x`."""
 
 
 def parse_operand(tokens: Tokens, scope: Scope) -> Operand:
@@ -67,7 +73,9 @@ def _binary(tokens: Tokens, scope: Scope, lowest: int) -> Operand:
     while (level := PRECEDENCE.get(tokens.peek(), 0)) >= lowest:
         sign = tokens.take()
         with tokens.nested():
-            right = _binary(tokens, scope, level + 1)
+            # In `[a+1<<2]`, all that follows the name is its offset.
+            is_offset = sign == "+" and not isinstance(left, Integer | Float | Offset)
+            right = parse_operand(tokens, scope) if is_offset else _binary(tokens, scope, level + 1)
         left = _combine(tokens, sign, left, right)
     return left
 
@@ -81,7 +89,9 @@ def _combine(tokens: Tokens, sign: str, left: Operand, right: Operand) -> Operan
                 return fold_binary(sign, first, second)
             except ValueError as error:
                 raise tokens.error(str(error)) from None
-        case _, "+" | "-", Integer(value):
+        case Register() | Symbol() | Special() | Part() | GenericAddress(), "+" | "-", Integer(
+            value
+        ):
             return Offset(left, integer(value if sign == "+" else -value).value)
         case Register() | Vector() | Sink() | Symbol(), "|", Register() | Sink() | Symbol():
             return Pair(left, right)
@@ -107,7 +117,7 @@ def _unary(tokens: Tokens, scope: Scope) -> Operand:
             return fold_unary(sign, operand)
         except ValueError as error:
             raise tokens.error(str(error)) from None
-    if sign not in ("!", "-"):
+    if sign not in ("!", "-") or not isinstance(operand, Register | Symbol | Special | Part):
         raise tokens.error(f"`{sign}` needs a constant")
     return Negated(operand, "!" if sign == "!" else "-")
 
@@ -128,13 +138,15 @@ def _primary(tokens: Tokens, scope: Scope) -> Operand:
             return Vector(tokens.enclosed("{", lambda: parse_element(tokens, scope), "}"))
     if token == "(":
         return _bracketed(tokens, scope, "(", ")")
-    if token.startswith((".debug_", ".nv_debug_")):
+    if token.startswith(".") and is_name(token[1:]) and token not in DATA_TYPES:  # a section
         return Symbol(tokens.take())
     raise tokens.unexpected("an operand")
 
 
 def _named(tokens: Tokens, scope: Scope) -> Operand:
     name = tokens.take()
+    if tokens.peek() in _COMPONENTS:
+        name += tokens.take()
     following = tokens.peek()
     if following == "(" and name == "generic":
         return GenericAddress(_bracketed(tokens, scope, "(", ")"))

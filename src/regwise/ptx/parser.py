@@ -1,7 +1,7 @@
 """PTX text to a `Module`.
 
 Only the outline is read at once. A body, a section or a table is parsed when first used, so one
-kernel of a large module costs little more than its own text. `lexer` states the limits.
+kernel of a large module costs little more than its own text. `lexer` and `limits` state the limits.
 """
 
 import re
@@ -18,6 +18,7 @@ from regwise.ptx.declarations import (
 )
 from regwise.ptx.fragments import parse_fragment, parse_with_undeclared_registers
 from regwise.ptx.lexer import END, Span, Tokens, without_comments
+from regwise.ptx.limits import refuse_huge_declarations
 from regwise.ptx.operands import parse_integer
 from regwise.ptx.scopes import Scope
 from regwise.ptx.statements import parse_statements
@@ -34,6 +35,7 @@ def parse(text: str, origin: str = "the PTX") -> Module:
     Bare instructions become one kernel named `fragment`.
     """
     span = without_comments(text, origin)
+    refuse_huge_declarations(span.text, origin)
     if not span.text or span.text.isspace():
         raise RegwiseError(f"{origin} is empty", help="`nvcc -ptx FILE.cu` writes PTX")
     has_header = ".version" in span.text

@@ -14,7 +14,7 @@ from regwise.ptx.declarations import (
     parse_source_file,
 )
 from regwise.ptx.lexer import END, MAX_NESTING, Span, Tokens
-from regwise.ptx.operands import parse_integer, parse_operand
+from regwise.ptx.operands import DATA_TYPES, parse_integer, parse_operand
 from regwise.ptx.scopes import Scope
 from regwise.ptx.syntax import (
     Arguments,
@@ -34,10 +34,8 @@ from regwise.ptx.syntax import (
 )
 
 MAX_INLINE_DEPTH = 256  # a longer chain of call sites loses its outer ones
-MAX_NUMBERED_TARGETS = 4096  # in the shorthand `.branchtargets L<n>`
 
 _OPCODE = re.compile(r"[a-z_][\w.:]*")
-_DATA_TYPES = frozenset({".b8", ".b16", ".b32", ".b64"})
 _NAMES_LABELS = frozenset({"bra", "brx", "call"})
 
 
@@ -55,6 +53,7 @@ class _BodyParser:
         self.scope_count = 1
         self.location: Location | None = None
         self.latest_at: dict[tuple[int, int, int], tuple[Location, int]] = {}  # with its depth
+        self.targets_left = len(self.tokens.items)  # that `.branchtargets L<n>` may still name
         self.label_users: list[tuple[int, Scope]] = []
         self.opcodes: dict[str, tuple[str, tuple[str, ...]]] = {}
         for variable in declared:
@@ -193,11 +192,9 @@ class _BodyParser:
         if not self.tokens.accept("<"):
             return [Symbol(name)]
         count = parse_integer(self.tokens)
-        if count > min(MAX_NUMBERED_TARGETS, len(self.tokens.items)):
-            raise self.tokens.error(
-                f"`{name}<{count}>` names more labels than the function has, "
-                f"or than the limit of {MAX_NUMBERED_TARGETS}"
-            )
+        self.targets_left -= count
+        if self.targets_left < 0:
+            raise self.tokens.error(f"`{name}<{count}>` names more labels than the function has")
         self.tokens.expect(">")
         return [Symbol(f"{name}{number}") for number in range(count)]
 
@@ -205,7 +202,7 @@ class _BodyParser:
         tokens = self.tokens
         if token == ".loc":
             self._location()
-        elif token in _DATA_TYPES:
+        elif token in DATA_TYPES:
             tokens.take()
             self.statements.append(Data(token[1:], self._operands()))
         elif token.partition("::")[0] in DECLARATION_STARTS:
