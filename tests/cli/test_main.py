@@ -58,7 +58,8 @@ def test_a_closed_pipe_is_quiet(options):
 def test_a_full_disk_is_an_error():
     with Path("/dev/full").open("w") as full:
         result = subprocess.run(OCCUPANCY, stdout=full, stderr=subprocess.PIPE)
-    assert (result.returncode, result.stderr) == (2, b"error: No space left on device\n")
+    assert result.returncode == 2
+    assert result.stderr.startswith(b"error: No space left on device\nhelp: make room")
 
 
 def test_listing_the_commands_loads_nothing_heavy():

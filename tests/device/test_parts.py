@@ -8,7 +8,7 @@ from regwise.binary.cubin import Cubin
 from regwise.device.addresses import merged
 from regwise.device.loaded import relocated
 from regwise.device.native_code import probes_cubin, recorder_library
-from regwise.device.recorder import keep_only
+from regwise.device.recording_folder import keep_only
 from regwise.inputs.recording import open_recording
 from regwise.model.recording import ZEROS, Region
 

@@ -9,7 +9,7 @@ from pathlib import Path
 import pytest
 
 from regwise.device.protocol import Program
-from regwise.device.recorder import run_recorded
+from regwise.device.recorder import running_recorded
 from regwise.device.replayer import replayer_for
 from regwise.inputs.recorded_code import read_image
 from regwise.inputs.recording import open_recording
@@ -84,7 +84,8 @@ def test_a_script_with_expandable_segments_replays_as_it_ran(tmp_path, monkeypat
     needs("torch", "triton")
     monkeypatch.setenv("PYTORCH_CUDA_ALLOC_CONF", "expandable_segments:True")
     command = [sys.executable, str(PROGRAMS / "train.py")]
-    run_recorded(command, tmp_path, size_limit=2**30, kernel="*", quiet=True)
+    with running_recorded(command, tmp_path, size_limit=2**30, kernel="*", quiet=True):
+        pass
     kernels = [kernel for kernel in open_recording(tmp_path).kernels if kernel.samples]
     assert "ring" in [kernel.name for kernel in kernels]
     with replayer_for(tmp_path, kernels) as replayer:

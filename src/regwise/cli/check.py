@@ -61,6 +61,7 @@ def check(
     from regwise.render.json import print_json
     from regwise.render.terminal.check import print_check
     from regwise.storage.atomic import write_atomically
+    from regwise.storage.text import harmless
 
     printed = [json, github, markdown == _STDOUT, sarif == _STDOUT]
     if sum(printed) > 1:
@@ -83,9 +84,9 @@ def check(
     forms = (markdown, to_markdown), (sarif, to_sarif), (_STDOUT * github, to_annotations)
     for target, render in forms:
         if target == _STDOUT:
-            sys.stdout.write(render(result))
+            sys.stdout.write(harmless(render(result)))
         elif target:
-            write_atomically(Path(target), render(result).encode(errors="replace"))
+            write_atomically(Path(target), harmless(render(result)).encode())
     if json:
         print_json(result)
     elif not any(printed):

@@ -24,7 +24,7 @@ from regwise.cli import (
     show,
     tune,
 )
-from regwise.model.errors import RegwiseError
+from regwise.model.errors import RegwiseError, in_words
 
 # In the order of `--help`. A command is named after its function and described by its docstring.
 # Every run imports all of these modules, so each imports what does the work inside its function.
@@ -96,8 +96,7 @@ def _reporting_failures(command: Callable[..., None]) -> Callable[..., None]:
             sys.exit(128 + signal.SIGPIPE)
         except OSError as error:
             _discard_output()
-            reason = error.strerror or str(error)
-            _fail(RegwiseError(f"{error.filename}: {reason}" if error.filename else reason))
+            _fail(in_words(error))
         except RegwiseError as error:
             _fail(error)
 

@@ -53,11 +53,12 @@ def tune(
     from regwise.render.terminal.tuning import print_tuning
     from regwise.tuning.tune import tune
 
-    words = target or [str(recording)]
-    is_recording = len(words) == 1 and not (Path(words[0]).is_file() or shutil.which(words[0]))
+    # Only what the user names is run, even if a program lies where the recording should.
+    first, *rest = words = target or [str(recording)]
+    is_program = target and (rest or Path(first).is_file() or shutil.which(first))
     with showing_progress() as progress:
         tuning = tune(
-            words[0] if is_recording else words,
+            words if is_program else first,
             output=output,
             recording=recording,
             kernel=kernel,

@@ -27,7 +27,7 @@ from regwise.model.verdict import Change, Patch
 from regwise.ptx.fingerprint import stable_name
 from regwise.ptx.syntax import Function
 from regwise.rewrite.settings import has_settings, source_can_express
-from regwise.storage.atomic import write_atomically
+from regwise.storage.atomic import write_together
 from regwise.storage.plans import read_plans
 from regwise.toolchain.compile_commands import DatabaseChoice
 from regwise.toolchain.demangle import bare_name, short_name
@@ -80,8 +80,7 @@ def apply(
         for path, content in sorted(files.items())
     )
     if write:
-        for path, content in (files | loaded.files).items():
-            write_atomically(path, content)
+        write_together(files | loaded.files)
     return Patch(
         diff=diff.decode(errors="surrogateescape"),
         written=write and bool(files or loaded.files),
@@ -151,6 +150,8 @@ class _Patcher:
                     reason = f"{difference}; give your build's flags after `--`, or tune again"
                 elif usable and (place := unit.definition(kernel)):
                     self._sites[place].append(_Site(tuned, usable[0], unit, kernel))
+                elif usable:
+                    reason = f"its definition is in no file that was compiled{_USE_LAUNCHER}"
                 elif tuned.best.settings.passes:
                     reason = _ONLY_BY_LAUNCHER
                 else:

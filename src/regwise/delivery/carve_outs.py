@@ -19,6 +19,8 @@ def set_carve_outs(embedded_fatbin: Path, carve_outs: Mapping[str, int]) -> list
     for path in embedded_fatbin.parent.glob("*.stub.c"):
         # Other compiles, other users' too, keep their files in the same folder.
         with contextlib.suppress(FileNotFoundError, PermissionError):
+            if path.is_symlink() or not path.is_file():
+                continue
             text = path.read_text(encoding="latin-1")
             if f'#include "{embedded_fatbin.name}"' in text:
                 for name, percent in carve_outs.items():

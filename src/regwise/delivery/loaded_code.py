@@ -5,6 +5,7 @@ own compiler, so the PTX is advised only once that has been seen to give what wa
 """
 
 import os
+import re
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from pathlib import Path
@@ -16,6 +17,7 @@ from regwise.hardware.architectures import MAX_BLOCK_THREADS
 from regwise.hardware.occupancy import largest_block
 from regwise.inputs.recorded_code import recorded_kernel, route_to
 from regwise.inputs.recording import open_recording
+from regwise.model.errors import RegwiseError
 from regwise.model.kernel import Recipe
 from regwise.model.passes import is_assumption
 from regwise.model.plan import Choice, TunedKernel
@@ -47,7 +49,8 @@ def tune_loaded_code(plans: Sequence[TunedKernel], folder: Path) -> LoadedCode:
         modules[origin].append(tuned)
     result = LoadedCode({}, {})
     for origin, own in modules.items():
-        stem = f"{bare_name(own[0].name)}.{own[0].arch}"
+        # The plan may be anyone's, so no part of it may pass for a path.
+        stem = ".".join(re.sub(r"\W", "_", part) for part in (bare_name(own[0].name), own[0].arch))
         if folder / f"{stem}.tuned.cubin" in result.files:
             stem += f".{origin.code.image[:8]}"
         _deliver(origin, own, folder, f"{stem}.tuned", result)
@@ -88,6 +91,8 @@ def _deliver(
             result.changes[tuned] = _change(tuned, reason)
     if module is None:
         return
+    if link := next(filter(Path.is_symlink, (ptx, cubin)), None):
+        raise RegwiseError(f"{link} is a link, and apply writes only beside the plan", "remove it")
     result.files.update({ptx: module.ptx.encode("ascii", "replace"), cubin: module.cubin.data})
     # One file serves all the module's kernels, so one doubt decides for all.
     doubt = next((timing for timing in timings.values() if isinstance(timing, str)), None)

@@ -31,7 +31,10 @@ class Unit(NamedTuple):
         heading = kernel.location
         if heading is None:
             return None
-        return Definition(Path(self.module.paths[heading.file]).resolve(), heading.line)
+        # A `#line` may name any file, and only one that was compiled can be patched and proved.
+        file = Path(self.module.paths[heading.file]).resolve()
+        is_compiled = any(file == each.resolve() for each in self.dependencies)
+        return Definition(file, heading.line) if is_compiled else None
 
 
 def compile_unit(source: Path, flags: Sequence[str], arch: str) -> Unit:

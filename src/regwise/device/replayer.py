@@ -1,11 +1,6 @@
 """Replaying recorded launches through a worker process, which is started again when it is lost."""
 
-import socket
-import subprocess
-import sys
-import tempfile
 from collections.abc import Iterable, Sequence
-from multiprocessing.connection import Connection
 from pathlib import Path
 from typing import Self
 
@@ -15,8 +10,9 @@ from regwise.device import protocol
 from regwise.device.native_code import probes_cubin
 from regwise.device.protocol import Program, Reply
 from regwise.hardware.gpus import Gpu, local_gpus, require_gpu
-from regwise.model.errors import RegwiseError
+from regwise.model.errors import RegwiseError, WorkerLostError
 from regwise.model.recording import RecordedKernel, Sample
+from regwise.toolchain.worker_process import WorkerProcess
 
 _STARTS = 8
 _SECONDS_TO_PREPARE = 600
@@ -128,33 +124,14 @@ class _Worker:
         self.alive = True
         self.loaded: set[int] = set()
         self.staged: str | None = None
-        self._errors = tempfile.TemporaryFile("w+", errors="replace")  # noqa: SIM115
-        ours, theirs = socket.socketpair()
-        with theirs:
-            # -P keeps the user's folder off the import path; a session of its own keeps Ctrl-C for
-            # regwise to handle; what kernels print is dropped.
-            self._process = subprocess.Popen(
-                [sys.executable, "-P", "-m", module, str(theirs.fileno())],
-                pass_fds=[theirs.fileno()],
-                stdin=subprocess.DEVNULL,
-                stdout=subprocess.DEVNULL,
-                stderr=self._errors,
-                start_new_session=True,
-            )
-        self._connection = Connection(ours.detach())
+        self._process = WorkerProcess(module)
 
     def ask(self, request: protocol.Request, seconds: float) -> Reply:
         try:
-            self._connection.send_bytes(msgspec.msgpack.encode(request))
-            if self._connection.poll(seconds):
-                reply = msgspec.msgpack.decode(self._connection.recv_bytes(), type=Reply)
-            else:
-                reply = Reply(failure=f"it was still running after {seconds:.0f} s")
-        except (EOFError, ConnectionError):
-            status = self._process.wait()
-            self._errors.seek(0)
-            last_words = "".join(self._errors.read().splitlines()[-1:])
-            reply = Reply(failure=f"the worker ended with status {status} {last_words}".strip())
+            answer = self._process.ask(msgspec.msgpack.encode(request), seconds)
+            reply = msgspec.msgpack.decode(answer, type=Reply)
+        except WorkerLostError as error:
+            reply = Reply(failure=error.message)
         if reply.failure:
             self.stop()
             if not reply.address_taken:
@@ -163,7 +140,4 @@ class _Worker:
 
     def stop(self) -> None:
         self.alive = False
-        self._process.kill()
-        self._process.wait()
-        self._connection.close()
-        self._errors.close()
+        self._process.stop()

@@ -1,20 +1,15 @@
-"""The main loop of a replay worker, which is given its socket's number as its argument."""
+"""The main loop of a replay worker."""
 
 import contextlib
-import ctypes
-import signal
-import sys
 from collections.abc import Callable
-from multiprocessing.connection import Connection
 from typing import Protocol, TypeVar
 
 import msgspec
 
 from regwise.device.protocol import Reply, Request
+from regwise.toolchain.worker_process import connection_to_regwise
 
 Opening = TypeVar("Opening")
-
-_PR_SET_PDEATHSIG = 1
 
 
 class AddressTakenError(Exception):
@@ -29,9 +24,7 @@ def serve(
     opening: type[Opening], start: Callable[[Opening], Worker], fault: type[Exception]
 ) -> None:
     """`fault` is what the worker's driver raises."""
-    # Waiting on a hung kernel, this process would never notice that regwise had been killed.
-    ctypes.CDLL(None).prctl(_PR_SET_PDEATHSIG, signal.SIGKILL)
-    connection = Connection(int(sys.argv[1]))
+    connection = connection_to_regwise()
 
     def send(reply: Reply) -> None:
         connection.send_bytes(msgspec.msgpack.encode(reply))

@@ -14,6 +14,7 @@ from regwise.model.recording import Code
 from regwise.model.verdict import Route
 from regwise.toolchain.assemblers import recipe_like
 from regwise.toolchain.demangle import demangle
+from regwise.toolchain.ptxas import options_from_binary
 
 # Triton ends the parameters with a pointer to scratch memory, and fixes the block's size.
 _TRITON_HEADING = re.compile(r"\.ptr \.global \.align 1 \w+\s*\)\s*\.reqntid")
@@ -32,7 +33,8 @@ def recorded_kernel(folder: Path, name: str, code: Code, gpu_arch: str) -> Kerne
     elif ptx and (target := re.search(r"\.target\s+(sm_\d+[af])", ptx)):
         arch = target[1]
     is_bare = not code.linked_ptx and _is_cubin(folder, code)
-    recipe = recipe_like(cubin.ptxas_version if cubin else None, arch, options) if ptx else None
+    version = cubin.ptxas_version if cubin else None
+    recipe = recipe_like(version, arch, options_from_binary(options)) if ptx else None
     if "--compile-only" in (recipe.options if recipe else ()) or (cubin and "-c" in options):
         ptx = recipe = None
         notes.append("it was linked from relocatable code, which cannot be rebuilt alone")

@@ -6,6 +6,8 @@ from collections.abc import Collection, Iterator
 from itertools import islice
 from pathlib import Path
 
+from regwise.storage.recordings import is_recording
+
 UNIT_SUFFIXES = (".cu", ".cc", ".cpp", ".cxx")
 _SOURCE_SUFFIXES = {
     ".cu",
@@ -56,6 +58,7 @@ def source_files(folder: Path, most_folders: int | None = None) -> Iterator[Path
                 name.startswith(".")
                 or name == "CMakeFiles"
                 or (here / name / "pyvenv.cfg").exists()
+                or is_recording(here / name)
             )
         ]
         paths = (here / name for name in files)

@@ -4,13 +4,15 @@ import contextlib
 import os
 import sys
 from pathlib import Path
+from typing import TextIO
 
 import msgspec
 
 from regwise.delivery.assembly import assemble_with_plans
 from regwise.delivery.carve_outs import set_carve_outs
-from regwise.model.errors import RegwiseError
+from regwise.model.errors import RegwiseError, in_words
 from regwise.storage.plans import read_plans
+from regwise.storage.text import harmless
 from regwise.toolchain.demangle import short_name
 from regwise.toolchain.ptxas import split_options
 from regwise.toolchain.tools import tool_at
@@ -18,16 +20,25 @@ from regwise.toolchain.tools import tool_at
 _CARVE_OUTS = ".carve-outs"
 
 
-def _say(message: str) -> None:
-    print(f"regwise-launch: {message}", file=sys.stderr, flush=True)
+def run_hook(name: str, arguments: list[str]) -> None:
+    hooks = {
+        "ptxas": _instead_of_ptxas,
+        "triton": _instead_of_tritons_ptxas,
+        "fatbinary": _instead_of_fatbinary,
+    }
+    try:
+        hooks[name](arguments)
+    except (RegwiseError, OSError) as error:
+        _say(f"error: {in_words(error) if isinstance(error, OSError) else error}")
+        sys.exit(2)
+
+
+def _say(message: str, stream: TextIO | None = None) -> None:
+    print(f"regwise-launch: {harmless(message)}", file=stream or sys.stderr, flush=True)
 
 
 def _instead_of_ptxas(arguments: list[str]) -> None:
-    try:
-        plans = read_plans(Path(os.environ["REGWISE_PLAN"]))
-    except RegwiseError as error:
-        _say(f"error: {error}")
-        sys.exit(2)
+    plans = read_plans(Path(os.environ["REGWISE_PLAN"]))
     # The toolkit is that of the nvcc being launched, whichever regwise would otherwise choose.
     os.environ["CUDA_HOME"] = str(Path(os.environ["_HERE_"]).parent)
     applied = assemble_with_plans(arguments, plans, os.environ["REGWISE_TARGETS"].split(), _say)
@@ -44,7 +55,7 @@ def _instead_of_tritons_ptxas(command: list[str]) -> None:
     def say(message: str) -> None:
         # Triton keeps to itself what ptxas writes to standard error.
         with contextlib.suppress(OSError), Path(f"/proc/{os.getppid()}/fd/2").open("a") as stream:
-            print(f"regwise-launch: {message}", file=stream)
+            _say(message, stream)
 
     real, *arguments = command
     plans = read_plans(Path(os.environ["REGWISE_PLAN"]))
@@ -70,11 +81,3 @@ def _instead_of_fatbinary(arguments: list[str]) -> None:
             f"{carve_outs[name]} with cudaFuncSetAttribute"
         )
     os.execvp("fatbinary", ["fatbinary", *arguments])
-
-
-if __name__ == "__main__":
-    {
-        "ptxas": _instead_of_ptxas,
-        "triton": _instead_of_tritons_ptxas,
-        "fatbinary": _instead_of_fatbinary,
-    }[sys.argv[1]](sys.argv[2:])

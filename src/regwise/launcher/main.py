@@ -10,6 +10,7 @@ Every compile pays for this file, so it keeps to the quickest parts of the stand
 
 import os
 import re
+import signal
 import sys
 
 _USAGE = (
@@ -24,6 +25,11 @@ _FOLDER_DEPENDENT = "12_GLOBAL__N_1|9_INTERNAL"
 
 
 def main() -> None:
+    # Signals are to act here, and on the command that this becomes, as if there were no Python.
+    if signal.getsignal(signal.SIGINT) != signal.SIG_IGN:
+        signal.signal(signal.SIGINT, signal.SIG_DFL)
+    for number in (signal.SIGPIPE, signal.SIGXFSZ):
+        signal.signal(number, signal.SIG_DFL)
     command = sys.argv[1:]
     if not command or command[0].startswith("-"):
         asked = command in (["-h"], ["--help"])
@@ -136,5 +142,7 @@ def _planned_names(plan_file: str) -> list[str]:
 
 
 def _fail(message: str) -> None:
-    print(f"regwise-launch: error: {message}", file=sys.stderr)
+    from regwise.storage.text import harmless
+
+    print(f"regwise-launch: error: {harmless(message)}", file=sys.stderr)
     sys.exit(2)

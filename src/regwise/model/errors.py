@@ -1,5 +1,17 @@
 """The exceptions that regwise raises for a fault that is not its own."""
 
+import errno
+
+_MAKE_ROOM = "make room there, or choose another place; TMPDIR says where temporary files go"
+_OTHER_PLACE = "check the permissions, or choose another place"
+_NEXT_STEPS: dict[int | None, str] = {
+    errno.ENOSPC: _MAKE_ROOM,
+    errno.EDQUOT: _MAKE_ROOM,
+    errno.EFBIG: "raise the limit that `ulimit -f` shows",
+    errno.EACCES: _OTHER_PLACE,
+    errno.EROFS: _OTHER_PLACE,
+}
+
 
 class RegwiseError(Exception):
     """Bad input or a missing tool. The command line prints it and exits with status 2.
@@ -16,6 +28,13 @@ class RegwiseError(Exception):
     def __str__(self) -> str:
         parts = (self.message, self.detail, self.help and f"help: {self.help}")
         return "\n".join(part for part in parts if part)
+
+
+def in_words(error: OSError) -> RegwiseError:
+    """A refusal by the system, as a command reports it."""
+    reason = error.strerror or str(error)
+    message = f"{error.filename}: {reason}" if error.filename else reason
+    return RegwiseError(message, _NEXT_STEPS.get(error.errno))
 
 
 class NoKernelError(RegwiseError):

@@ -20,22 +20,11 @@ from rich.segment import Segment
 from rich.text import Text
 
 from regwise.model.errors import RegwiseError
+from regwise.storage.text import harmless
 
-_UNSAFE = (
-    *(code for code in range(0x20) if chr(code) not in "\n\t"),
-    *range(0x7F, 0xA0),
-    *range(0x202A, 0x202F),  # these and the next reorder the text around them
-    *range(0x2066, 0x206A),
-    *range(0xD800, 0xE000),  # bytes of a file name that are not UTF-8
-)
 # Of a compiler's errors the first is the cause, and must not scroll out of sight.
 _DETAIL_LINES = 40
 _HTML = '<pre style="line-height:1.3;overflow-x:auto;white-space:pre">{code}</pre>'
-_HARMLESS = dict.fromkeys(_UNSAFE, "\N{REPLACEMENT CHARACTER}")
-
-
-def harmless(text: str) -> str:
-    return text.translate(_HARMLESS)
 
 
 class _PlainConsole(Console):

@@ -9,6 +9,7 @@ import msgspec
 from msgspec.structs import replace
 
 from regwise.model.scan import Scan, ScannedKernel
+from regwise.storage.text import harmless
 
 _KERNELS_A_WRITE = 256
 _CSV_HEADINGS = (
@@ -44,7 +45,7 @@ def _batches(kernels: Sequence[ScannedKernel]) -> Iterator[Sequence[ScannedKerne
 def _write_csv(rows: Sequence[Sequence[object]]) -> None:
     text = io.StringIO()
     csv.writer(text, lineterminator="\n").writerows(rows)
-    sys.stdout.buffer.write(text.getvalue().encode())
+    sys.stdout.buffer.write(harmless(text.getvalue()).encode())
 
 
 def _csv_row(kernel: ScannedKernel) -> tuple[object, ...]:

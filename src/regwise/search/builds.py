@@ -103,8 +103,8 @@ class Builds:
             self.declined[plan] = refusal.message
         except AssemblyError as refusal:
             self.refused.append(Trial(plan=plan, rejected=refusal.detail))
-        except WorkerLostError:
-            self.refused.append(Trial(plan=plan, rejected="building it kept killing Dask workers"))
+        except WorkerLostError as loss:
+            self.refused.append(Trial(plan=plan, rejected=f"not built: {loss.message}"))
         except FAULTS as fault:
             self.refused.append(Trial(plan=plan, rejected=f"a fault in regwise: {fault!r}"))
         return None

@@ -12,6 +12,15 @@ from typing import Literal
 Errors = Literal["replace", "surrogateescape"]
 """Bytes that are not UTF-8 become U+FFFD, for showing, or are kept, for names and for copies."""
 
+_UNSAFE = (
+    *(code for code in range(0x20) if chr(code) not in "\n\t"),
+    *range(0x7F, 0xA0),
+    *range(0x202A, 0x202F),  # these and the next reorder the text around them
+    *range(0x2066, 0x206A),
+    *range(0xD800, 0xE000),  # bytes of a file name that are not UTF-8
+)
+_HARMLESS = dict.fromkeys(_UNSAFE, "\N{REPLACEMENT CHARACTER}")
+
 
 def decode(content: bytes, errors: Errors = "replace") -> str:
     return io.TextIOWrapper(io.BytesIO(content), "utf-8-sig", errors).read()
@@ -24,3 +33,8 @@ def read_text(path: Path, errors: Errors = "replace") -> str:
 def printable(name: str | os.PathLike[str]) -> str:
     """A path, or text with bytes that were kept, as JSON and a terminal can take it."""
     return os.fspath(name).encode(errors="surrogateescape").decode(errors="replace")
+
+
+def harmless(text: str) -> str:
+    """Without any character that could steer a terminal."""
+    return text.translate(_HARMLESS)

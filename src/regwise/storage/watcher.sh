@@ -6,7 +6,8 @@ trap '' HUP INT TERM
 send() {
   kill -s STOP "$2" || return
   for child in $(cat /proc/"$2"/task/*/children); do
-    send "$1" "$child"
+    # A worker of regwise has watchers of its own, whose job is still to come.
+    grep -qF "$0" /proc/"$child"/cmdline || send "$1" "$child"
   done
   kill -s "$1" "$2"
   kill -s CONT "$2"

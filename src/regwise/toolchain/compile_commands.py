@@ -14,6 +14,7 @@ import msgspec
 from msgspec import Struct
 
 from regwise.model.errors import RegwiseError
+from regwise.storage.recordings import is_recording
 from regwise.storage.text import read_text
 from regwise.toolchain.nvcc_command import include_folders, nvcc_of, portable_flags
 from regwise.toolchain.nvcc_flags import read_options
@@ -194,12 +195,21 @@ def _named(path: Path) -> Database:
 
 def _nearby(file: Path) -> Iterator[Sequence[Database]]:
     """For each parent of the file, the newest first."""
-    # Flags can run programs, so a stranger's database in a shared folder must not be picked up.
     owners = {os.getuid(), file.stat().st_uid, 0}
     for parent in Path(os.path.normpath(file.absolute())).parents:
         found = (path for folder in _USUAL_FOLDERS for path in parent.glob(folder + NAME))
-        paths = {p.resolve() for p in found if os.path.isfile(p) and p.stat().st_uid in owners}  # noqa: PTH113
+        paths = {p.resolve() for p in found if _is_trusted(p, owners)}
         yield [Database(path) for path in sorted(paths, key=lambda path: -path.stat().st_mtime_ns)]
+
+
+def _is_trusted(database: Path, owners: set[int]) -> bool:
+    """Flags can run programs: not a stranger's in a shared folder, nor one inside a recording."""
+    folders = {*database.parents, *database.resolve().parents}
+    return (
+        os.path.isfile(database)  # noqa: PTH113
+        and database.stat().st_uid in owners
+        and not any(map(is_recording, folders))
+    )
 
 
 def _included(file: Path, folders: Sequence[str]) -> set[Path]:

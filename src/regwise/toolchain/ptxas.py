@@ -156,9 +156,9 @@ def split_options(argv: Sequence[str]) -> PtxasCommand:
 def options_from_binary(argv: Sequence[str]) -> tuple[str, ...]:
     """Of the options that anyone's binary records, those known to name no file and no kernel."""
     risky = {"optf", "options-file", "apply-controls", "entry"}
-    known = {*_WITH_VALUE.values(), *_SWITCHES.values()} - risky
+    known = {f"--{name}" for name in {*_WITH_VALUE.values(), *_SWITCHES.values()} - risky}
     words = [word for word in argv if word.lstrip("-").partition("=")[0] not in risky]
-    return tuple(o for o in split_options(words).options if o.partition("=")[0][2:] in known)
+    return tuple(o for o in split_options(words).options if o.partition("=")[0] in known)
 
 
 def _read_arguments(argv: Sequence[str]) -> Iterator[tuple[str, str | None]]:

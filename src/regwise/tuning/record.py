@@ -4,7 +4,10 @@ import os
 from collections.abc import Sequence
 from pathlib import Path
 
-from regwise.device.recorder import keep_only, run_recorded
+from msgspec.structs import replace
+
+from regwise.device.recorder import running_recorded
+from regwise.device.recording_folder import keep_only
 from regwise.inputs.recorded_code import options_in_force
 from regwise.inputs.recording import open_recording
 from regwise.inputs.selection import matches
@@ -14,6 +17,7 @@ from regwise.model.recording import RecordedKernel, Recording
 from regwise.model.verdict import KernelProfile, Outcome, Profile
 from regwise.ptx.fingerprint import stable_name
 from regwise.storage.plans import read_plans
+from regwise.storage.text import printable
 from regwise.toolchain.demangle import short_name
 from regwise.tuning.candidate import NotTunableError, prepare
 from regwise.tuning.sampling import kernels_that_matter
@@ -33,13 +37,24 @@ def record(
     `kernel` is a glob that chooses which to snapshot; without it, those that take most of the GPU
     time are kept. `size_limit` is in GiB. Kernels that have a plan in `plan`, if that file exists,
     are compared with the run that was tuned. `quiet` sends the program's output to standard error.
+    The recording holds the program's data, so only its owner can read it.
     """
     if not 0 <= size_limit < 2**30:
         raise RegwiseError(f"the size limit cannot be {size_limit} GiB", help="give 0 or more")
     plans = read_plans(Path(plan)) if Path(plan).exists() else ()
-    words, folder = [os.fspath(word) for word in command], Path(output)
-    run_recorded(words, folder, size_limit=int(size_limit * 2**30), kernel=kernel, quiet=quiet)
-    recording = open_recording(folder)
+    words, limit = [os.fspath(word) for word in command], int(size_limit * 2**30)
+    run = running_recorded(words, Path(output), size_limit=limit, kernel=kernel, quiet=quiet)
+    with run as folder:
+        profile = _prune(open_recording(folder), kernel, plans)
+    if folder == Path(output):
+        return profile
+    note = f"this run is incomplete, so {output} stays as it was, and this one is in {folder}"
+    return replace(profile, notes=(*profile.notes, printable(note)))
+
+
+def _prune(recording: Recording, kernel: str | None, plans: Sequence[TunedKernel]) -> Profile:
+    """Keep the snapshots that can be tuned, and tell what is left."""
+    folder = recording.folder
     mattering = len(kernels_that_matter(recording))
     reasons = [
         _reason(recording, recorded, kernel, rank < mattering)

@@ -32,8 +32,8 @@ class Terms(Struct, frozen=True, kw_only=True):
         )
         try:
             return tuner.tune(recorded, progress)
-        except WorkerLostError:
-            return not_tuned(recording, recorded, "analysing it kept killing Dask workers")
+        except WorkerLostError as loss:
+            return not_tuned(recording, recorded, f"it could not be analysed: {loss.message}")
 
 
 def not_tuned(recording: Recording, recorded: RecordedKernel, reason: str) -> Result:

@@ -13,6 +13,7 @@ from msgspec.structs import replace
 from regwise.build.workers import build_workers, notes_on
 from regwise.cluster.executor import ClusterExecutor
 from regwise.device.recorder import program_stamp
+from regwise.device.recording_folder import reading
 from regwise.device.replayer import replayer_for
 from regwise.hardware.gpus import Gpu
 from regwise.inputs.recorded_code import route_to
@@ -73,13 +74,13 @@ def tune(
                 plan=output,
                 quiet=quiet,
             )
-            if profile.exit_status == -signal.SIGINT:
+            if profile.exit_status in (-signal.SIGINT, 128 + signal.SIGINT):
                 raise KeyboardInterrupt
+            return Path(profile.recording)
         return folder
 
     # A cluster that will not do is refused before the program is run.
-    with build_workers(dask) as executor:
-        folder = recorded()
+    with build_workers(dask) as executor, reading(folder := recorded()):
         opened = open_recording(folder)
         chosen = _choose(opened, kernel)
         checkpoint = checkpoint_for(folder)

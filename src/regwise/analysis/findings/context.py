@@ -10,7 +10,7 @@ from regwise.analysis.study import Study
 from regwise.model.names import SourceVariable
 from regwise.ptx.syntax import Function, Instruction
 from regwise.sass.program import Step
-from regwise.toolchain.ptxas import split_options
+from regwise.toolchain.ptxas import options_from_binary
 
 
 class Context:
@@ -75,7 +75,7 @@ class Context:
     def options(self) -> dict[str, str]:
         """ptxas's, by long name: `--maxrregcount`."""
         recipe = self.kernel.recipe
-        words = recipe.options if recipe else split_options(self.cubin.ptxas_options or ()).options
+        words = recipe.options if recipe else options_from_binary(self.cubin.ptxas_options or ())
         return {word.partition("=")[0]: word.partition("=")[2] for word in words}
 
     @property

@@ -14,6 +14,7 @@
 #include <cstring>
 #include <mutex>
 #include <string>
+#include <tuple>
 
 #include "digest.h"
 #include "driver.h"
@@ -71,11 +72,14 @@ class Folder {
   static bool write_file(const std::string& path, std::string_view bytes, int mode) {
     int file = open(path.c_str(), O_WRONLY | O_CREAT | O_CLOEXEC | mode, 0600);
     if (file < 0) return false;
+    off_t end = lseek(file, 0, SEEK_END);
     while (!bytes.empty()) {
       ssize_t written = write(file, bytes.data(), bytes.size());
       if (written < 0 && errno != EINTR) break;
       if (written > 0) bytes.remove_prefix(written);
     }
+    // Half a line, left by a full disk, would spoil the lines that follow once there is room.
+    if (!bytes.empty()) std::ignore = ftruncate(file, end);
     return close(file) == 0 && bytes.empty();
   }
 

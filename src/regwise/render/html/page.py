@@ -15,10 +15,11 @@ import jinja2
 from markupsafe import Markup
 
 from regwise.hardware.terms import in_terms
-from regwise.render.console import harmless, stderr
+from regwise.render.console import stderr
 from regwise.render.words.occupancy import describe_occupancy, describe_steps
 from regwise.render.words.units import counted, duration, figure
 from regwise.storage.atomic import write_atomically
+from regwise.storage.text import harmless
 from regwise.toolchain.abridging import abridge
 
 

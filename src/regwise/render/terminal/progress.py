@@ -19,6 +19,8 @@ def showing_progress() -> Iterator[Callable[[str, str], None]]:
         if stderr.is_terminal:
             status.update(Text(f"{abridge(subject)}: {step}", no_wrap=True, overflow="ellipsis"))
             status.start()
+            # A signal ends regwise at once, and would leave the cursor hidden.
+            stderr.show_cursor()
         elif subject not in subjects:
             stderr.print(f"{abridge(subject)}: {step}")
             subjects.append(subject)
