@@ -32,8 +32,8 @@ _SECONDS = 3
 
 def constant_reads_in_loops(variant: Variant) -> int:
     """Of the bank that holds `__constant__` variables."""
-    symbols = [routine.symbol for routine in Cubin(variant.cubin).routines(variant.name)]
-    steps = Program(variant.name, disassemble(variant.cubin, symbols)).steps()
+    routines = Cubin(variant.cubin).routines(variant.name)
+    steps = Program(variant.name, disassemble(variant.cubin, routines)).steps()
     return sum(
         "c[0x3]" in o for step in steps if step.loop_depth for o in step.instruction.operands
     )

@@ -49,7 +49,7 @@ def test_resources_and_marked_spills_are_what_ptxas_says(build, arch):
 def test_local_transfers_are_those_that_nvdisasm_lists(build, arch):
     cubin = Cubin(build("memory.cu", arch).cubin)
     routines = [cubin.routines(name)[0] for name in ("indexed", "printing", "sine", "spilling")]
-    functions = disassemble(cubin.data, [routine.symbol for routine in routines])
+    functions = disassemble(cubin.data, routines)
     listed = {
         (f.section, i.offset, i.opcode == "STL", size_of(i), "[R1" in re.sub(r"R1\d", "", str(i)))
         for f in functions

@@ -123,7 +123,7 @@ def test_every_proposal_builds_something_different():
 def test_ptxas_still_takes_the_steps_and_the_seed_that_the_lemma_copies(name, seed):
     each = builder("division.cu", name)
     cubin = Cubin(each.build(Plan()).cubin)
-    functions = disassemble(cubin.data, [routine.symbol for routine in cubin.routines(name)])
+    functions = disassemble(cubin.data, cubin.routines(name))
     stock = next(f for f in functions if f.symbol == name).instructions
     theirs = Counter(i.opcode for i in stock)
     ours = Counter(

@@ -31,7 +31,7 @@ def programs():
     def read(name, arch, *options):
         cubin = build(name, arch, *options)
         routines = {kernel: cubin.routines(kernel) for kernel in cubin.kernels}
-        functions = disassemble(cubin.data, [r.symbol for rs in routines.values() for r in rs])
+        functions = disassemble(cubin.data, [r for rs in routines.values() for r in rs])
         return {
             kernel: Program(kernel, [f for f in functions if f.section in {r.name for r in own}])
             for kernel, own in routines.items()

@@ -28,7 +28,7 @@ def ptx():
 def test_weights_and_traffic_agree_with_the_listing(ptx, generation):
     cubin = Cubin(assemble(ptx, make_recipe(f"sm_{generation}")).cubin)
     (routine,) = cubin.routines("nested")
-    steps = list(Program("nested", disassemble(cubin.data, [routine.symbol])).steps())
+    steps = list(Program("nested", disassemble(cubin.data, [routine])).steps())
     weights = instruction_weights(routine, generation)
     for step in steps:
         share = 1 / 64 if step.body.function.is_library_routine else 1

@@ -4,11 +4,10 @@ from collections.abc import Callable, Sequence
 
 from msgspec.structs import replace
 
+from regwise.analysis.ranking import FEW_KERNELS
 from regwise.inputs.request import Request
 from regwise.model.errors import RegwiseError
 from regwise.model.report import KernelReport, Report
-
-_FEW_KERNELS = 3
 
 
 def for_each_architecture(
@@ -21,7 +20,7 @@ def for_each_architecture(
     reports: list[Report] = []
     failures: dict[str, RegwiseError] = {}
     for arch in arches:
-        is_many = bool(reports) and len(reports[0].kernels) * len(arches) > _FEW_KERNELS
+        is_many = bool(reports) and len(reports[0].kernels) * len(arches) > FEW_KERNELS
         try:
             own = replace(request, arch=arch)
             reports.append(report_on(own, overview=overview, in_outline=overview and is_many))

@@ -8,6 +8,8 @@ import re
 from collections.abc import Sequence
 from functools import cache
 
+from msgspec.structs import replace
+
 from regwise.naming.dataflow import inline_chain
 from regwise.ptx import syntax as ptx
 from regwise.sass.syntax import Function, Instruction, Position
@@ -33,7 +35,7 @@ def mend_call_sites(
             return instruction
         stated = positions(locations.get(instruction.ptx_line or 0))
         is_better = stated[:1] == listed[:1] and len(stated) >= len(listed) and stated != listed
-        return instruction._replace(positions=stated) if is_better else instruction
+        return replace(instruction, positions=stated) if is_better else instruction
 
     known = {function.name for function in functions}
     defined = {function.name for function in module.functions}
@@ -44,7 +46,7 @@ def mend_call_sites(
         # ptxas numbers the copies that it makes of a function: `push$1`.
         if re.sub(r"\$\d+$", "", function.section) in defined:
             return function
-        unlined = [each._replace(ptx_line=None) for each in function.instructions]
+        unlined = [replace(each, ptx_line=None) for each in function.instructions]
         return function._replace(instructions=unlined)
 
     return list(map(as_known, code))

@@ -2,6 +2,9 @@
 
 from regwise.model.report import KernelReport
 
+FEW_KERNELS = 3
+"""An overview of more than these reads the code of only the first."""
+
 
 def rank(report: KernelReport) -> tuple[bool, int, int, int, str]:
     spills, registers = report.spills, report.registers

@@ -20,7 +20,7 @@ _RESERVED = 2
 _WHY_TRADED = "Allocated is what each warp starts with; setmaxnreg then moves registers among them."
 
 
-class _Virtual(NamedTuple):
+class Virtual(NamedTuple):
     declared: int
     used: int
 
@@ -28,7 +28,7 @@ class _Virtual(NamedTuple):
 def count_in_ptx(module: Module, name: str, places: Places) -> Registers:
     """For PTX that cannot be assembled. The peak is that of the function that needs most."""
     functions = with_callees(module, name)
-    virtual = _count_virtual(functions)
+    virtual = count_virtual(functions)
     peaks = ((peak_pressure(function), function) for function in functions)
     pressure, function = max(peaks, key=lambda peak: peak[0].registers)
     line = pressure.instruction.line if pressure.instruction else None
@@ -44,7 +44,7 @@ def count_in_ptx(module: Module, name: str, places: Places) -> Registers:
 def count_in_machine_code(
     program: Program,
     values: Values,
-    functions: list[Function],
+    virtual: Virtual | None,
     resources: Resources,
     places: Places,
     *,
@@ -52,7 +52,6 @@ def count_in_machine_code(
 ) -> Registers:
     live = values.count_at(values.peak)
     named = max((held & GENERAL).bit_length() for each in values.in_use.values() for held in each)
-    virtual = _count_virtual(functions) if functions else None
     trades = any(step.instruction.opcode == "USETMAXREG" for step in values.steps())
     reasons = [
         _why_virtual(virtual, live) if virtual else None,
@@ -74,16 +73,16 @@ def with_callees(module: Module, name: str) -> list[Function]:
     names = [name]
     for caller in names:
         names += [callee for callee in graph.callees(caller) if callee not in names]
-    declared = (item for name in names for item in graph.declarations[name])
+    declared = (item for name in names for item in graph.declarations.get(name, ()))
     return [item for item in declared if isinstance(item, Function) and item.body]
 
 
-def _count_virtual(functions: list[Function]) -> _Virtual:
+def count_virtual(functions: list[Function]) -> Virtual:
     counts = [virtual_registers(function) for function in functions]
-    return _Virtual(sum(c.total for c in counts), sum(sum(c.used.values()) for c in counts))
+    return Virtual(sum(c.total for c in counts), sum(sum(c.used.values()) for c in counts))
 
 
-def _why_virtual(virtual: _Virtual, live: int) -> str:
+def _why_virtual(virtual: Virtual, live: int) -> str:
     if virtual.used <= live < virtual.declared:
         return f"The PTX declares more registers than the {virtual.used:,} that it uses."
     if virtual.used <= live:

@@ -6,6 +6,8 @@ most register allocators. Library routines are left out of the estimate: their l
 
 from collections import Counter
 from collections.abc import Iterable, Sequence
+from itertools import groupby
+from operator import attrgetter
 
 from msgspec.structs import replace
 
@@ -99,8 +101,11 @@ class SpillWeights:
 
 
 def _by_depth(steps: Iterable[Step]) -> Counter[int]:
-    own = (step for step in steps if not step.body.function.is_library_routine)
-    return Counter(step.loop_depth for step in own)
+    depths: Counter[int] = Counter()
+    for function, own in groupby(steps, attrgetter("body.function")):
+        if not function.is_library_routine:
+            depths.update(step.loop_depth for step in own)
+    return depths
 
 
 def _instructions_by_depth(spills: Iterable[Spill]) -> Counter[int]:

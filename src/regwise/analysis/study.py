@@ -1,7 +1,6 @@
 """One kernel with its code read. Each part is worked out when it is first asked for."""
 
 from collections.abc import Iterator
-from concurrent.futures import Future
 from functools import cached_property
 
 from msgspec.structs import replace
@@ -9,11 +8,18 @@ from msgspec.structs import replace
 from regwise.analysis import local_memory
 from regwise.analysis.call_sites import mend_call_sites
 from regwise.analysis.holders import holders_at_peak
+from regwise.analysis.listings import start_listings
 from regwise.analysis.places import Places
-from regwise.analysis.registers import count_in_machine_code, count_in_ptx, with_callees
+from regwise.analysis.registers import (
+    count_in_machine_code,
+    count_in_ptx,
+    count_virtual,
+    with_callees,
+)
 from regwise.analysis.spills import SpillWeights
 from regwise.analysis.subject import Subject
 from regwise.analysis.values import Values
+from regwise.analysis.values.ptx_graph import PtxGraph
 from regwise.analysis.variables import locate_variables
 from regwise.binary.cubin import Cubin, Resources
 from regwise.binary.elf import damaged
@@ -22,9 +28,7 @@ from regwise.naming.names import Names
 from regwise.naming.twin.compiling import Twin
 from regwise.ptx import syntax as ptx
 from regwise.ptx.calls import CallGraph
-from regwise.sass.disassembly import disassemble
 from regwise.sass.program import Program
-from regwise.sass.syntax import Function
 
 _SHARED_ACCESSES = frozenset({"LDS", "STS", "ATOMS", "LDSM", "STSM", "LDGSTS"})
 
@@ -38,14 +42,12 @@ class Study:
         """What the cubin states, which costs no disassembly."""
         self.places = Places(self.kernel)
         self.notes_on_linking = subject.notes_on_linking
-        self.listing: Future[list[Function]] | None = None
-        """Of at least its routines. Without it, they are disassembled when they are needed."""
-        self._subject, self._twin = subject, twin
+        self.subject, self._twin = subject, twin
 
     @property
     def cubin(self) -> Cubin:
-        assert self._subject.cubin is not None
-        return self._subject.cubin
+        assert self.subject.cubin is not None
+        return self.subject.cubin
 
     @cached_property
     def resources(self) -> Resources:
@@ -57,10 +59,9 @@ class Study:
 
     @cached_property
     def program(self) -> Program:
-        if self.listing:
-            listing = self.listing.result()
-        else:
-            listing = disassemble(self.cubin.data, [routine.symbol for routine in self.routines])
+        start_listings([self.subject])
+        assert self.subject.listing
+        listing, self.subject.listing = self.subject.listing.result(), None
         functions = [f for routine in self.routines for f in listing if f.section == routine.name]
         if not any(function.symbol == self.kernel.name for function in functions):
             raise damaged(f"nvdisasm finds no code for {self.kernel.name}")
@@ -77,9 +78,13 @@ class Study:
         return Names(self.kernel, self.module, self._twin) if self.module else None
 
     @cached_property
+    def graph(self) -> PtxGraph | None:
+        return PtxGraph(self.ptx_functions) if self.module else None
+
+    @cached_property
     def values(self) -> Values:
         base = self.cubin.parameter_base(self.kernel.name)
-        return Values(self.program, self.accesses or (), self.ptx_functions, base, self.names)
+        return Values(self.program, self.accesses or (), self.graph, base, self.names)
 
     @cached_property
     def report(self) -> KernelReport:
@@ -89,8 +94,9 @@ class Study:
             assert self.module is not None
             registers = count_in_ptx(self.module, self.kernel.name, self.places)
             return replace(outline, detailed=True, registers=registers)
-        # Names need no machine code, so they are found while nvdisasm runs.
-        names = self.names
+        # What needs no machine code is worked out first, while nvdisasm runs.
+        names, virtual = self.names, count_virtual(self.ptx_functions) if self.graph else None
+        source_variables = names.variables if names else ()
         program, values, accesses = self.program, self.values, self.accesses
         is_crowded = any(access.kind not in ("save", "other") for access in accesses or ())
         unbounded = self.resources.stack_is_unbounded or program.recursive
@@ -98,7 +104,7 @@ class Study:
             outline,
             detailed=True,
             registers=count_in_machine_code(
-                program, values, self.ptx_functions, self.resources, self.places, spilled=is_crowded
+                program, values, virtual, self.resources, self.places, spilled=is_crowded
             ),
             launch=self._launch(),
             stack_bytes=None if unbounded else self.resources.stack_bytes,
@@ -107,17 +113,15 @@ class Study:
         )
         if accesses is not None:
             report = self._with_spills(report, accesses)
-        if names is None:
-            return report
         stack, slots = report.stack_bytes, report.spills.slot_bytes
         room = None if stack is None or not report.final else stack - (slots or 0)
-        return replace(report, variables=locate_variables(names, values, room))
+        return replace(report, variables=locate_variables(source_variables, values, room))
 
     def _with_spills(
         self, report: KernelReport, accesses: list[local_memory.Access]
     ) -> KernelReport:
         weights = SpillWeights(self.values, accesses, self.places)
-        spills = self._subject.as_logged(local_memory.spills_of(accesses, self.program))
+        spills = self.subject.as_logged(local_memory.spills_of(accesses, self.program))
         return replace(
             report,
             spills=replace(spills, impact=weights.impact, why=weights.why),
@@ -127,7 +131,7 @@ class Study:
 
     @cached_property
     def _ptx(self) -> tuple[ptx.Module | None, list[str]]:
-        return self._subject.read_ptx()
+        return self.subject.read_ptx()
 
     @cached_property
     def ptx_functions(self) -> list[ptx.Function]:

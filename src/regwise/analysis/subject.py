@@ -1,6 +1,7 @@
 """What a cubin states of a kernel, which is enough to rank it without reading its code."""
 
 from collections.abc import Iterator, Sequence
+from concurrent.futures import Future
 from functools import cache
 
 from msgspec.structs import replace
@@ -16,6 +17,7 @@ from regwise.model.report import KernelReport, Registers, Spills
 from regwise.ptx.calls import CallGraph
 from regwise.ptx.parser import parse
 from regwise.ptx.syntax import Module
+from regwise.sass.syntax import Function
 from regwise.toolchain.demangle import short_name
 
 _SUPPLIED_BY_THE_DRIVER = frozenset({"vprintf", "malloc", "free", "__assertfail"})
@@ -38,6 +40,8 @@ class Subject:
         self._readers = readers
         self.cubin = readers.cubin(kernel.cubin) if kernel.cubin else None
         self.routines: list[Routine] = self.cubin.routines(kernel.name) if self.cubin else []
+        self.listing: Future[list[Function]] | None = None
+        """Of at least its routines, from when nvdisasm is started until a study takes it."""
         self.ptxas_version = self.cubin.ptxas_version if self.cubin else None
         self.outline = KernelReport(
             name=kernel.name,

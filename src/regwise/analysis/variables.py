@@ -1,6 +1,6 @@
 """Where each variable of the source ended up: its PTX definitions, followed into machine code."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 
 from msgspec.structs import replace
 
@@ -8,7 +8,6 @@ from regwise.analysis.values import Value, Values
 from regwise.analysis.values.ptx_graph import Definition, PtxGraph
 from regwise.model.names import SourceVariable
 from regwise.model.report import Home, Variable
-from regwise.naming.names import Names
 from regwise.sass.program import Step
 
 _HOMES: dict[str, tuple[Home, ...]] = {
@@ -43,13 +42,13 @@ _FOLDING = frozenset(
 
 
 def locate_variables(
-    names: Names, values: Values, stack_bytes: int | None
+    source: Sequence[SourceVariable], values: Values, stack_bytes: int | None
 ) -> tuple[Variable, ...] | None:
     """`stack_bytes` is what the stack has room for besides spills, if that is known."""
-    if values.graph is None or not names.variables:
+    if values.graph is None or not source:
         return None
     locator = _Locator(values, values.graph)
-    variables = [locator.locate(v) for v in names.variables if v.space != "global"]
+    variables = [locator.locate(v) for v in source if v.space != "global"]
     local = sum(v.size_bytes or 0 for v in variables if v.places == ("local",))
     if stack_bytes is None or local <= stack_bytes:
         return tuple(variables)

@@ -27,6 +27,7 @@ class Attribute(IntEnum):
     MIN_STACK_SIZE = 0x12
     MAXREG_COUNT = 0x1B
     REGCOUNT = 0x2F
+    INDIRECT_BRANCH_TARGETS = 0x34
     NUM_BARRIERS = 0x4C
     ANNOTATIONS = 0x55
 
@@ -71,6 +72,9 @@ class Attributes:
             position += value
         if position != len(data):
             raise damaged("an attribute is cut short")
+
+    def has(self, attribute: Attribute) -> bool:
+        return attribute in self._payloads
 
     def number(self, attribute: int) -> int | None:
         return self._numbers.get(attribute)

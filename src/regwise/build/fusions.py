@@ -198,7 +198,7 @@ def _old_lines(written: Module, parsed: Module) -> dict[int, int]:
 
 
 def _listing(cubin: Cubin, name: str) -> list[Function]:
-    return disassemble(cubin.data, [routine.symbol for routine in cubin.routines(name)])
+    return disassemble(cubin.data, cubin.routines(name))
 
 
 def _arithmetic(cubin: Cubin, name: str) -> set[Operation]:

@@ -1,6 +1,5 @@
 """`regwise explain`: registers, spills and occupancy of the kernels in a file."""
 
-import gc
 from typing import Annotated, Any
 
 import typer
@@ -18,8 +17,6 @@ from regwise.cli.options import (
     database_choice,
     refuse_second_file,
 )
-
-_OBJECTS_BETWEEN_COLLECTIONS = 200_000
 
 
 def explain(
@@ -40,8 +37,6 @@ def explain(
     from regwise.analysis.explain import explain as make_report
 
     refuse_second_file("explain", flags)
-    # The analyses make millions of objects that all live to the end.
-    gc.set_threshold(_OBJECTS_BETWEEN_COLLECTIONS)
     choices: dict[str, Any] = {
         "kernel": kernel,
         "arch": arch,

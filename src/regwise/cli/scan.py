@@ -1,14 +1,11 @@
 """`regwise scan`: the kernels of whole builds and libraries, ranked."""
 
-import gc
 from typing import Annotated, cast
 
 import typer
 
 from regwise.cli.options import BlockOption, DaskOption, JsonOption, KernelOption
 from regwise.model.errors import RegwiseError
-
-_OBJECTS_BETWEEN_COLLECTIONS = 200_000
 
 
 def scan(
@@ -55,11 +52,8 @@ def scan(
 
     if json and csv:
         raise RegwiseError("--json and --csv cannot both be printed", help="choose one")
-    # A record for each kernel lives to the end, and none is part of a cycle.
-    gc.set_threshold(_OBJECTS_BETWEEN_COLLECTIONS)
     workers = forked_workers() if dask is None else cluster_workers(dask)
     found = scan_on(workers, paths, kernel, arch, block, min_registers, spilling, cast(Order, sort))
-    gc.freeze()  # or they are all traversed once more at exit
     if json:
         print_scan_json(found, top or None)
     elif csv:

@@ -7,9 +7,9 @@ from pathlib import Path
 from msgspec.structs import replace
 
 from regwise.analysis import local_memory
+from regwise.analysis.listings import start_listings
 from regwise.analysis.study import Study
 from regwise.analysis.subject import Subject
-from regwise.analysis.survey import disassemble_together
 from regwise.comparison.accounts import Account, account_of, known_zeros
 from regwise.comparison.figures import figures_of
 from regwise.model.report import KernelReport, Traffic
@@ -99,7 +99,7 @@ class Member:
 def read_code(members: Sequence[Member]) -> None:
     """Settle their spills, stacks and loads in loops. It takes a disassembly, but no names."""
     pending = [(each, Study(each._subject, None)) for each in members if each._subject]
-    disassemble_together([study for _, study in pending])
+    start_listings([study.subject for _, study in pending])
     while pending:
         member, study = pending.pop(0)
         member._take_counts(study)

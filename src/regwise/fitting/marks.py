@@ -152,7 +152,7 @@ def _resolved(
         return Priorities()
     twin = start_twin(unit, flags, kernel.arch) if unit else None
     variables = Names(kernel, module, twin).variables
-    graph = PtxGraph(with_callees(module, kernel.name), ())
+    graph = PtxGraph(with_callees(module, kernel.name))
     try:
         ranked = resolve(wanted_by(marks, variables), graph).ranked
     except RegwiseError as error:

@@ -40,7 +40,7 @@ class Namer:
     def __init__(self, study: Study) -> None:
         assert study.names is not None
         self._kernel, self._names = study.outline, study.names
-        self.graph = PtxGraph(study.ptx_functions, ())
+        self.graph = PtxGraph(study.ptx_functions)
         self._definitions = {
             (function, register.name): definitions
             for (function, register), definitions in self.graph.definitions.items()

@@ -30,7 +30,7 @@ def gather_priorities(
         if not (wishes or marks):
             gathered.append(Priorities())
             continue
-        graph, variables = PtxGraph(study.ptx_functions, ()), _variables(study)
+        graph, variables = PtxGraph(study.ptx_functions), _variables(study)
         given = [
             Wanted(name, wish, found)
             for name, wish in wishes.items()

@@ -8,8 +8,9 @@ from pathlib import Path
 from typing import NamedTuple
 
 from regwise.analysis.explain import study as study_kernels
+from regwise.analysis.listings import start_listings
+from regwise.analysis.ranking import FEW_KERNELS
 from regwise.analysis.study import Study
-from regwise.analysis.survey import disassemble_together
 from regwise.inputs.objects import path_of
 from regwise.listing import annotated, variables
 from regwise.listing.entries import Entry, chains_in_ptx, list_entries
@@ -22,8 +23,6 @@ from regwise.model.listing import FunctionListing, KernelListing, Listing
 from regwise.sass.syntax import Position
 from regwise.storage.text import printable
 from regwise.toolchain.demangle import short_name
-
-_FEW_KERNELS = 3
 
 
 class _Chosen(NamedTuple):
@@ -68,12 +67,12 @@ def show(
     given = path_of(path, studies[0].kernel)
     is_whole = lines is None and variable is None
     left_out = []
-    if overview and is_whole and kernel is None and not ptx and len(studies) > _FEW_KERNELS:
+    if overview and is_whole and kernel is None and not ptx and len(studies) > FEW_KERNELS:
         studies, left_out = studies[:1], studies[1:]
     if variable is not None:
         studies = variables.choose_kernels(studies, variable, given)
     if lines is None:
-        disassemble_together(studies)
+        start_listings([study.subject for study in studies])
         chosen = [_Chosen(study, list_entries(study)) for study in studies]
     else:
         chosen = _at_lines(studies, lines, given)
@@ -98,7 +97,7 @@ def _at_lines(studies: Sequence[Study], wanted: LineRange, given: Path) -> list[
     places = partial(_places, ptx_file=str(given) if origin == "ptx" else None)
     entries_of = cache(list_entries)
     stated = {study: chains_in_ptx(study) if has_source else [] for study in studies}
-    disassemble_together([study for study in studies if not stated[study]])
+    start_listings([study.subject for study in studies if not stated[study]])
     with_code = {
         study: set(chain.from_iterable(chains or map(places, entries_of(study))))
         for study, chains in stated.items()
@@ -113,7 +112,7 @@ def _at_lines(studies: Sequence[Study], wanted: LineRange, given: Path) -> list[
         homes = {first[0].file for own in chains for first in islice(own, 1)} or {str(given)}
     lines = choose_lines(wanted, known, given, homes)
     having = [study for study in studies if not lines.isdisjoint(with_code[study])]
-    disassemble_together([study for study in having if stated[study]])
+    start_listings([study.subject for study in having if stated[study]])
     chosen = [
         _Chosen(study, entries)
         for study in having

@@ -18,13 +18,12 @@ from itertools import chain, repeat
 from typing import NamedTuple
 
 from regwise.sass.effects import effects
-from regwise.sass.registers import PREDICATES, span
+from regwise.sass.registers import PREDICATE_OPERANDS, PREDICATES, span
 from regwise.sass.syntax import Instruction
 from regwise.sass.widths import operand_widths
 
 _BANKS = 2
 _CONFLICTING_READS = 3
-_PREDICATE = re.compile(r"!?U?P[0-7T]")
 _ADDRESS = re.compile(r"\[U?R")
 _GENERAL_REGISTER = re.compile(r"[-~|]*R(\d+)")
 
@@ -66,7 +65,7 @@ def operand_reads(block: Sequence[Instruction]) -> Iterator[OperandReads]:
 
 def _sources(instruction: Instruction) -> list[_Source]:
     """Memory instructions read their operands later and by another route, so they have none."""
-    operands = [o for o in instruction.operands if not _PREDICATE.fullmatch(o)]
+    operands = [o for o in instruction.operands if o not in PREDICATE_OPERANDS]
     if any(_ADDRESS.search(operand) for operand in operands):
         return []
     widths = chain(operand_widths(instruction.opcode, instruction.modifiers, operands), repeat(1))

@@ -1,6 +1,7 @@
 """Running nvdisasm on just the functions that are wanted."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
+from typing import Protocol
 
 from regwise.model.errors import RegwiseError
 from regwise.sass.listing import parse_listing
@@ -10,15 +11,35 @@ from regwise.storage.scratch import scratch_folder
 from regwise.toolchain.tools import find_tool, run_tool
 
 
-def disassemble(cubin: bytes, symbols: Sequence[int]) -> list[Function]:
-    """Every function in the sections of these symbols. One run serves all: it starts slowly."""
+class Section(Protocol):
+    """Of machine code, as `binary.cubin.Routine` describes it."""
+
+    @property
+    def symbol(self) -> int: ...
+
+    @property
+    def has_jump_table(self) -> bool: ...
+
+
+def disassemble(
+    cubin: bytes, sections: Sequence[Section], started: Callable[[], None] = lambda: None
+) -> list[Function]:
+    """Every function in these sections. One run serves all, since nvdisasm starts slowly.
+
+    `started` is called once nvdisasm is running, if it is needed.
+    """
     nvdisasm = find_tool("nvdisasm")
-    options = ["-c", "-gi", "-gp", "-fun", ",".join(map(str, sorted(set(symbols))))]
+    symbols = sorted({section.symbol for section in sections})
+    options = ["-c", "-gi", "-gp", "-fun", ",".join(map(str, symbols))]
+    # Its data flow analysis takes a quarter of the time, and adds only the targets of jump tables.
+    if not any(section.has_jump_table for section in sections):
+        options.append("--no-dataflow")
 
     def run() -> bytes:
         with scratch_folder() as folder:
             (folder / "input.cubin").write_bytes(cubin)
-            result = run_tool(nvdisasm.path, [*options, "input.cubin"], cwd=folder)
+            arguments = [*options, "input.cubin"]
+            result = run_tool(nvdisasm.path, arguments, cwd=folder, started=lambda _: started())
         if result.returncode != 0:
             raise RegwiseError(
                 f"nvdisasm {nvdisasm.version} cannot read the machine code",

@@ -2,13 +2,13 @@
 
 import re
 from functools import lru_cache
+from itertools import filterfalse
 from typing import NamedTuple
 
-from regwise.sass.registers import register, span
+from regwise.sass.registers import PREDICATE_OPERANDS, register, span
 from regwise.sass.syntax import Instruction
 from regwise.sass.widths import operand_widths
 
-_PREDICATE = re.compile(r"!?U?P[0-7T]")
 _REGISTER = re.compile(r"(?<![\w$.])(desc\[)?(U?R)(\d+)(\.64|\.U32)?")
 _SYMBOLIC = re.compile(r"`|32@")
 
@@ -43,22 +43,22 @@ class Effects(NamedTuple):
 
 def effects(instruction: Instruction) -> Effects:
     """The guard counts as a read. Whether a guarded write happens is for the caller to weigh."""
-    reads, writes = _effects(instruction.opcode, instruction.modifiers, instruction.operands)
-    if instruction.guard:
-        reads |= register(instruction.guard.lstrip("!"))
-    return Effects(reads, writes)
+    unguarded = _effects(instruction.opcode, instruction.modifiers, instruction.operands)
+    if instruction.guard is None:
+        return unguarded
+    return Effects(unguarded.reads | register(instruction.guard.lstrip("!")), unguarded.writes)
 
 
 @lru_cache(maxsize=1 << 16)
 def _effects(opcode: str, modifiers: tuple[str, ...], operands: tuple[str, ...]) -> Effects:
-    is_predicate = [bool(_PREDICATE.fullmatch(operand)) for operand in operands]
-    values = [operand for operand, flag in zip(operands, is_predicate, strict=True) if not flag]
+    is_predicate = list(map(PREDICATE_OPERANDS.__contains__, operands))
+    values = list(filterfalse(PREDICATE_OPERANDS.__contains__, operands))
     widths = iter(operand_widths(opcode, modifiers, values))
     results = _count_results(opcode, modifiers, operands, is_predicate)
     reads = writes = 0
     for index, operand in enumerate(operands):
         if is_predicate[index]:
-            covered = register(operand.lstrip("!"))
+            covered = PREDICATE_OPERANDS[operand]
         elif operand in ("PR", "UPR"):
             covered = _selected_predicates(operand[:-1], operands[-1])
         else:
@@ -90,6 +90,7 @@ def _count_results(
     return 1 + flags[1] + (flags[1] and flags[2])
 
 
+@lru_cache(maxsize=1 << 14)
 def _covered(operand: str, width: int) -> int:
     """In `[R2.U32+UR4]` the 64 bits of an address are the uniform pair's; in `[R2.64]`, R2's."""
     covered = 0

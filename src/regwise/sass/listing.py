@@ -1,78 +1,84 @@
 """Parsing what `nvdisasm -c -gi -gp` prints."""
 
 import re
-from functools import lru_cache
+from functools import cache
 
 from regwise.sass.syntax import Function, Instruction, Position
 
-_INSTRUCTION = re.compile(
-    r"""/\*(?P<offset>[0-9a-f]+)\*/ \s+
-        (?: @(?P<guard>\S+) \s+ )?
-        (?P<mnemonic>[\w.]+)
-        (?P<operands>[^;]*);""",
-    re.VERBOSE,
+_LINE = re.compile(
+    r"""^[ \t]*+ (?:
+        /\*([0-9a-f]++)\*/ \s++ ([^;\n]++);
+      | //\#\#\ File\ "\.nv_debug_ptx_txt[^"\n]*+",\ line\ (\d++)
+      | (//\#\#\ File\ ".*?",\ line\ \d++)
+      | (\.(?:L_|section\t|type).*)
+    )""",
+    re.VERBOSE | re.MULTILINE,
 )
-_POSITION = re.compile(r'//## File "(.*?)", line (\d+)')
+"""An instruction's offset and text, a line of the PTX, a line of the source, or a directive."""
 _SPLIT_ESCAPE = re.compile(r"(\\[0-7]{3})/(2[0-7]{2}[^/]*)$")
 _ESCAPE = re.compile(rb"\\([0-3][0-7]{2})")
 _SYMBOL = re.compile(r"`\(([\w.$]+)\)")
 _BRANCH_TARGETS = re.compile(r'BRANCH_TARGETS ([^"]*)"')
 _NAMING_A_TARGET = frozenset({"BRA", "JMP", "CALL", "WARPSYNC"})
 
+_Words = tuple[str, ...]
+
 
 def parse_listing(text: str) -> list[Function]:
     functions: list[Function] = []
+    instructions: list[Instruction] = []
     section = ""
     positions: tuple[Position, ...] = ()
     ptx_line: int | None = None
     fresh: list[Position] = []
-    for raw in text.split("\n"):
-        line = raw.strip()
-        if instruction := _INSTRUCTION.match(line):
+    # Large kernels repeat themselves, and their instructions then share these parts.
+    parts_of, position_of = cache(_parts), cache(_position)
+    for found in _LINE.finditer(text):
+        offset, code, in_ptx, in_source, directive = found.groups()
+        if code:
             if fresh:
                 positions, fresh = tuple(fresh), []
-            functions[-1].instructions.append(_instruction(instruction, positions, ptx_line))
-        elif position := _POSITION.match(line):
-            if position[1].startswith(".nv_debug_ptx_txt"):
-                ptx_line = int(position[2])
-            else:
-                fresh.append(Position(_unescape(position[1]), int(position[2])))
-        elif line.startswith(".L_") and line.endswith(":"):
-            functions[-1].labels[line[:-1]] = len(functions[-1].instructions)
-        elif line.startswith(".section\t"):
+            instructions.append(Instruction(int(offset, 16), *parts_of(code), positions, ptx_line))
+        elif in_ptx:
+            ptx_line = int(in_ptx)
+        elif in_source:
+            fresh.append(position_of(in_source))
+        elif (line := directive.rstrip()).startswith(".L_") and line.endswith(":"):
+            functions[-1].labels[line[:-1]] = len(instructions)
+        elif line.startswith(".section"):
             section = line.split()[1].partition(",")[0].removeprefix(".text.")
-        elif line.startswith(".type") and line.endswith(",@function"):
+        elif line.endswith(",@function"):
+            instructions, positions, ptx_line = [], (), None
             symbol = line.split()[1].removesuffix(",@function")
-            functions.append(Function(symbol, section, [], {}))
-            positions, ptx_line = (), None
+            functions.append(Function(symbol, section, instructions, {}))
     return [function for function in functions if function.instructions]
 
 
-def _instruction(
-    match: re.Match[str], positions: tuple[Position, ...], ptx_line: int | None
-) -> Instruction:
-    opcode, *modifiers = match["mnemonic"].split(".")
-    text, _, remark = match["operands"].partition('(*"')
-    targets: list[str] = []
-    if listed := _BRANCH_TARGETS.search(remark):
-        targets = listed[1].split(",")
+def _parts(code: str) -> tuple[str | None, str, _Words, _Words, _Words]:
+    """The guard, opcode, modifiers, operands and targets."""
+    guard = None
+    if code[0] == "@":
+        guard, _, code = code[1:].partition(" ")
+    mnemonic, _, rest = code.lstrip().partition(" ")
+    opcode, modifiers = _split_mnemonic(mnemonic)
+    text, _, remark = rest.partition('(*"')
+    targets: _Words = ()
+    if remark and (listed := _BRANCH_TARGETS.search(remark)):
+        targets = tuple(listed[1].split(","))
     elif opcode in _NAMING_A_TARGET:
-        targets = _SYMBOL.findall(text)
-    operands = tuple(filter(None, map(str.strip, text.split(","))))
-    return Instruction(
-        int(match["offset"], 16),
-        match["guard"],
-        opcode,
-        tuple(modifiers),
-        operands,
-        tuple(targets),
-        positions,
-        ptx_line,
-    )
+        targets = tuple(_SYMBOL.findall(text))
+    return guard, opcode, modifiers, tuple(filter(None, map(str.strip, text.split(",")))), targets
 
 
-@lru_cache(maxsize=1024)
-def _unescape(path: str) -> str:
+@cache
+def _split_mnemonic(mnemonic: str) -> tuple[str, _Words]:
+    opcode, *modifiers = mnemonic.split(".")
+    return opcode, tuple(modifiers)
+
+
+def _position(comment: str) -> Position:
     """nvcc spells bytes beyond ASCII in octal, and ptxas takes the last backslash for a slash."""
+    path, _, line = comment.partition('"')[2].rpartition('", line ')
     joined = _SPLIT_ESCAPE.sub(r"\1\\\2", path).encode()
-    return _ESCAPE.sub(lambda escape: bytes([int(escape[1], 8)]), joined).decode(errors="replace")
+    raw = _ESCAPE.sub(lambda escape: bytes([int(escape[1], 8)]), joined)
+    return Position(raw.decode(errors="replace"), int(line))

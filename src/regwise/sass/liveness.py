@@ -10,7 +10,8 @@ That is followed within a block. Across blocks a guarded write is taken to keep 
 any path has given the register one.
 """
 
-from collections.abc import Iterator, Sequence
+from functools import reduce
+from operator import or_
 from typing import NamedTuple
 
 from regwise.flow.liveness import live_out
@@ -63,14 +64,15 @@ class _Solver:
     def __init__(self, body: Body) -> None:
         self._body = body
         self._guards = [instruction.guard for instruction in body.function.instructions]
-        self._effects = [effects(instruction) for instruction in body.function.instructions]
+        self._effects = list(map(effects, body.function.instructions))
         for index, instruction in enumerate(body.function.instructions):
             if instruction.opcode == "STL" and instruction.offset in body.saves.offsets:
                 # The caller may have nothing there, so a save is no reason to think it live.
                 self._effects[index] = Effects(STACK_POINTER, 0)
-        self._summaries = [self._summarise(block) for block in body.flow.blocks]
+        self._writes = [self._written(block) for block in body.flow.blocks]
+        self._summaries = [self._summarise(block) for block in range(len(body.flow.blocks))]
         self._preserved = body.saves.registers | STACK_POINTER
-        self.clobbers = self._written(range(len(self._effects))) & ~self._preserved
+        self.clobbers = reduce(or_, self._writes) & ~self._preserved
         self.results = 0
         self.arguments = body.saves.registers & _RETURN_ADDRESS
         self.live_out = [0] * len(body.flow.blocks)
@@ -82,14 +84,15 @@ class _Solver:
 
     def standard_arguments(self, block: int) -> int:
         """Of a call to unknown code: the argument registers that were set just before it."""
-        before = self._written(self._body.flow.blocks[block - 1]) if block else 0
+        before = self._writes[block - 1] if block else 0
         return before & (_ARGUMENTS | _RETURN_ADDRESS)
 
     def describe_call(self, block: int, arguments: int, clobbers: int) -> None:
         span_of_call = self._body.flow.blocks[block]
         named = effects(self._body.function.instructions[span_of_call.start]).reads
         self._effects[span_of_call.start] = Effects(named | arguments, clobbers)
-        self._summaries[block] = self._summarise(span_of_call)
+        self._writes[block] = clobbers
+        self._summaries[block] = self._summarise(block)
 
     def solve(self) -> None:
         """A last, empty block stands for the callers, who read the results."""
@@ -104,54 +107,60 @@ class _Solver:
         self.arguments |= uses[0] | (self.live_out[0] & ~kills[0])
 
     def lives(self, held: int, caller: Call | None, *, is_kernel: bool) -> Lives:
-        flow = self._body.flow
+        flow, instructions = self._body.flow, self._body.function.instructions
         given = self._given_a_value(0 if is_kernel else self.arguments)
         count = len(self._effects)
         result = Lives(self._effects, [0] * count, [0] * count, [held] * count, caller)
         for number in flow.reachable:
             block = flow.blocks[number]
-            lives = list(self._walk_back(block, self.live_out[number]))
-            has_value = given[number]
-            for index, before, after in zip(block, lives[:0:-1], lives[-2::-1], strict=True):
+            lives = self._walk_back(block, self.live_out[number])
+            result.before[block.start : block.stop] = lives[:0:-1]
+            result.after[block.start : block.stop] = lives[-2::-1]
+            has_value, is_call = given[number], instructions[block.start].opcode == "CALL"
+            for index in block:
                 reads, writes = self._effects[index]
-                if self._body.function.instructions[index].opcode == "CALL":
+                before, after = result.before[index], result.after[index]
+                if is_call:
                     writes &= after
                 has_value |= writes
-                result.before[index], result.after[index] = before, after
-                result.in_use[index] |= ((before | after) & has_value) | reads | writes
+                result.in_use[index] = held | ((before | after) & has_value) | reads | writes
         return result
 
     def _given_a_value(self, at_entry: int) -> list[int]:
         """For each block, the registers that some path to it has written."""
         flow = self._body.flow
-        written = [self._written(block) for block in flow.blocks]
         given = [at_entry] * len(flow.blocks)
         changed = True
         while changed:
             changed = False
             for number in flow.reachable:
-                leaving = given[number] | written[number]
+                leaving = given[number] | self._writes[number]
                 for target in flow.successors[number]:
                     if leaving & ~given[target]:
                         given[target] |= leaving
                         changed |= target <= number
         return given
 
-    def _summarise(self, block: range) -> tuple[int, int]:
+    def _summarise(self, number: int) -> tuple[int, int]:
         """What the block reads before writing it, and what it is sure to overwrite."""
-        written = self._written(block)
-        *_, uses = self._walk_back(block, 0)
-        *_, surviving = self._walk_back(block, written)
-        return uses, written & ~surviving
+        block, written = self._body.flow.blocks[number], self._writes[number]
+        uses = self._walk_back(block, 0)[-1]
+        if not any(self._guards[index] and self._effects[index].writes for index in block):
+            return uses, written & ~uses
+        return uses, written & ~self._walk_back(block, written)[-1]
 
-    def _walk_back(self, block: range, at_end: int) -> Iterator[int]:
+    def _walk_back(self, block: range, at_end: int) -> list[int]:
         """What is live after the block, then before each instruction from the last to the first."""
         always = at_end
         only_if: dict[str, int] = {}
-        yield always
+        lives = [always]
         for index in reversed(block):
             reads, writes = self._effects[index]
             guard = self._guards[index]
+            if guard is None and not only_if:
+                always = (always & ~writes) | reads
+                lives.append(always)
+                continue
             if only_if and writes & PREDICATES:
                 for stale in [g for g in only_if if register(g.lstrip("!")) & writes]:
                     always |= only_if.pop(stale)
@@ -164,16 +173,11 @@ class _Solver:
                 only_if[opposite] = only_if.get(opposite, 0) | (always & writes)
                 only_if[guard] = (only_if.get(guard, 0) & ~writes) | reads
                 always = (always & ~writes) | predicate
-            live = always
-            for registers in only_if.values():
-                live |= registers
-            yield live
+            lives.append(reduce(or_, only_if.values(), always))
+        return lives
 
-    def _written(self, indices: Sequence[int]) -> int:
-        written = 0
-        for index in indices:
-            written |= self._effects[index].writes
-        return written
+    def _written(self, block: range) -> int:
+        return reduce(or_, [each.writes for each in self._effects[block.start : block.stop]])
 
 
 def _clobbers(call: Call, solvers: dict[str, _Solver]) -> int:

@@ -12,6 +12,7 @@ _BANK = re.compile(r"c\[(0x[0-9a-f]+)\]\[(0x[0-9a-f]+|U?RZ)\]")
 _OFFSET = re.compile(r"[\[+](-?0x[0-9a-f]+)\]")
 _ZERO = frozenset({"RZ", "URZ"})
 _MOVING = frozenset({"MOV", "UMOV", "R2UR", "CS2R", "LDC", "ULDC", "LDCU"})
+_MAY_MOVE = _MOVING | {"LOP3", "HFMA2", "IMAD"}
 _EXCLUSIVE_OR = ("0x3c", "!PT")
 
 
@@ -23,6 +24,8 @@ class Move(Enum):
 
 
 def kind_of_move(instruction: Instruction) -> Move | None:
+    if instruction.opcode not in _MAY_MOVE:
+        return None
     return _kind(instruction.opcode, instruction.modifiers, instruction.operands)
 
 

@@ -1,7 +1,10 @@
 """A kernel's machine code together with that of everything it calls."""
 
 from collections.abc import Iterator, Sequence
+from functools import cached_property
 from typing import NamedTuple
+
+from msgspec import Struct
 
 from regwise.sass.control import ControlFlow, control_flow, is_call
 from regwise.sass.saves import Saves, find_saves, moves_stack_pointer
@@ -23,19 +26,16 @@ class Call(NamedTuple):
     """None through a pointer, and for a function outside the file, such as `vprintf`."""
 
 
-class Step(NamedTuple):
+class Step(Struct, frozen=True, gc=False):
     """An instruction in its setting."""
 
     body: Body
     number: int
+    instruction: Instruction
     loop_depth: int
     """Loops around the calls that lead here count too."""
     call: Instruction | None
     """Of the calls that lead here, the one deepest in loops. None in the kernel's own code."""
-
-    @property
-    def instruction(self) -> Instruction:
-        return self.body.function.instructions[self.number]
 
 
 class Program:
@@ -54,8 +54,13 @@ class Program:
     def callers(self, symbol: str) -> list[Call]:
         return self._callers[symbol]
 
-    def steps(self) -> Iterator[Step]:
+    def steps(self) -> list[Step]:
         """Every instruction that can run, the kernel's first."""
+        return self._steps
+
+    @cached_property
+    def _steps(self) -> list[Step]:
+        steps: list[Step] = []
         depths: dict[str, int] = {}
         for symbol in self.order:
             body = self.bodies[symbol]
@@ -68,9 +73,11 @@ class Program:
                 key=lambda setting: setting[0],
                 default=(0, None),
             )
+            code = body.function.instructions
             for block in body.flow.reachable:
                 depth = depths[symbol] + body.flow.loop_depths[block]
-                yield from (Step(body, number, depth, call) for number in body.flow.blocks[block])
+                steps += [Step(body, n, code[n], depth, call) for n in body.flow.blocks[block]]
+        return steps
 
     def _setting(self, call: Call, caller_depth: int) -> tuple[int, Instruction | None]:
         function, flow, *_ = self.bodies[call.caller]

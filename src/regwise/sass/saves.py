@@ -23,7 +23,8 @@ class Saves(NamedTuple):
 
 
 def moves_stack_pointer(function: Function) -> bool:
-    return any(effects(instruction).writes & STACK_POINTER for instruction in function.instructions)
+    naming_it = (each for each in function.instructions if "R1" in each.operands)
+    return any(effects(instruction).writes & STACK_POINTER for instruction in naming_it)
 
 
 def find_saves(function: Function, flow: ControlFlow) -> Saves:

@@ -2,13 +2,15 @@
 
 from typing import NamedTuple
 
+from msgspec import Struct
+
 
 class Position(NamedTuple):
     file: str
     line: int
 
 
-class Instruction(NamedTuple):
+class Instruction(Struct, frozen=True, gc=False):
     """`@!P0 LDG.E.64 R4, [R2+0x8]` has the guard `!P0`, the opcode `LDG` and two of each else."""
 
     offset: int

@@ -14,9 +14,12 @@ A callee that is private to its kernel shares the kernel's frame and follows no 
 take arguments in spill slots, and borrow a register by spilling it. So callees are read first.
 """
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from enum import Enum, auto
+from operator import attrgetter
 from typing import NamedTuple
+
+from msgspec import Struct, field
 
 from regwise.flow.graph import depth_first, predecessors
 from regwise.flow.liveness import live_out
@@ -42,25 +45,24 @@ class Source(Enum):
     ENTRY = auto()  # it was there when the function began: an argument, or nothing at all
 
 
-class Word:
-    __slots__ = ("cells", "index", "joined", "joins", "lane", "readers", "same", "source")
-
-    def __init__(self, source: Source, index: int, lane: int = 0) -> None:
-        self.source = source
-        self.index = index
-        """Of the instruction that makes it, or of the first in the block that it enters."""
-        self.lane = lane
-        """Its place among the words that the instruction makes. At the entry, its cell."""
-        self.joined: list[Word] = []
-        self.joins: list[Word] = []
-        """Those that it is joined into."""
-        self.readers: list[int] = []
-        """The instructions that compute with it."""
-        self.cells: dict[int, None] = {}
-        self.same: Word = self
+class Word(Struct, eq=False):
+    source: Source
+    index: int
+    """Of the instruction that makes it, or of the first in the block that it enters."""
+    lane: int = 0
+    """Its place among the words that the instruction makes. At the entry, its cell."""
+    joined: Sequence["Word"] = ()
+    joins: Sequence["Word"] = ()
+    """Those that it is joined into."""
+    readers: list[int] = field(default_factory=list)
+    """The instructions that compute with it."""
+    cells: int = 0
+    """All that it is ever in, as bits."""
 
     def origins(self) -> list["Word"]:
         """The words, joins apart, that this one may be."""
+        if self.source is not Source.JOIN:
+            return [self]
         found, seen = [self], {self}
         for word in found:
             fresh = [joined for joined in word.joined if joined not in seen]
@@ -128,6 +130,8 @@ class Words:
         self.made: dict[int, list[Word]] = {}
         self.carried: dict[int, list[Word]] = {}
         """By a move, a spill or a refill."""
+        self.computing: list[int] = []
+        """The instructions that neither carry words nor load constants."""
         self.block_of = {i: b for b in body.flow.reachable for i in body.flow.blocks[b]}
         self._slots, self._calls = slots, calls
         self._halves: dict[Word, tuple[Word, Word]] = {}
@@ -141,7 +145,7 @@ class Words:
         for block in depth_first(body.flow.successors).postorder[::-1]:
             self._entering[block] = self._enter(block, slots_live[block])
             self._leaving[block] = self._read_block(block)
-        self._settle()
+        self._replace(self._find_needless_joins())
         self._link()
 
     def cells_before(self, index: int) -> Cells:
@@ -202,29 +206,39 @@ class Words:
         return cells
 
     def _read_block(self, number: int) -> Cells:
-        block, cells = self.body.flow.blocks[number], dict(self._entering[number])
-        # What a guarded write left, for those who read it under the same guard.
-        under: dict[tuple[str, int], Word] = {}
-        for index in block:
+        cells = dict(self._entering[number])
+        under: dict[str | None, Cells] = {}
+        for index in self.body.flow.blocks[number]:
             guard = self.instructions[index].guard
             sources, targets = self._operands(index)
             read = self.read[index] = {}
             for cell in sources:
-                word = (guard and under.get((guard, cell))) or cells.get(cell)
-                read[cell] = word or self._new(Source.ENTRY, index, cell)
-            written = self.written[index] = {}
-            for cell, word in zip(targets, self._results(index, read, len(targets)), strict=True):
-                old = cells.get(cell)
-                if under:
-                    under = {key: kept for key, kept in under.items() if key[1] != cell}
-                if guard and old and (cell >= FIRST_SLOT or self.lives.before[index] >> cell & 1):
-                    under[guard, cell], word.cells[cell] = word, None
-                    word = self._new(Source.JOIN, index)
-                    word.joined = [old, under[guard, cell]]
-                cells[cell] = written[cell] = word
-            if under and (flags := self.lives.effects[index].writes & PREDICATES):
-                under = {k: w for k, w in under.items() if not register(k[0].lstrip("!")) & flags}
+                read[cell] = cells.get(cell) or self._new(Source.ENTRY, index, cell)
+            if kept := under.get(guard):
+                read.update({cell: kept[cell] for cell in sources if cell in kept})
+            results = self._results(index, read, len(targets))
+            written = self.written[index] = dict(zip(targets, results, strict=True))
+            if guard or under:
+                self._follow_guards(index, cells, under)
+            cells.update(written)
         return cells
+
+    def _follow_guards(self, index: int, cells: Cells, under: dict[str | None, Cells]) -> None:
+        """A guarded write leaves a join. `under` keeps its word for readers with the same guard."""
+        guard, written = self.instructions[index].guard, self.written[index]
+        for cell, word in written.items():
+            for kept in under.values():
+                kept.pop(cell, None)
+            old = cells.get(cell)
+            if guard and old and (cell >= FIRST_SLOT or self.lives.before[index] >> cell & 1):
+                under.setdefault(guard, {})[cell] = word
+                word.cells |= 1 << cell
+                written[cell] = self._new(Source.JOIN, index)
+                written[cell].joined = [old, word]
+        flags = self.lives.effects[index].writes & PREDICATES
+        for other, kept in list(under.items()):
+            if not kept or (other and register(other.lstrip("!")) & flags):
+                del under[other]
 
     def _operands(self, index: int) -> tuple[tuple[int, ...], tuple[int, ...]]:
         """The cells that an instruction reads, and those that it writes."""
@@ -244,6 +258,8 @@ class Words:
 
     def _results(self, index: int, read: Cells, count: int) -> list[Word]:
         move = kind_of_move(self.instructions[index])
+        if move is None and index not in self._slots:
+            return self._make(Source.COMPUTED, index, count)
         words = list(read.values())
         if index in self._slots:
             move = Move.COPY if words else Move.LITERAL
@@ -258,60 +274,79 @@ class Words:
         source = Source.COMPUTED
         if move in (Move.LITERAL, Move.BANK):
             source = Source.LITERAL if move is Move.LITERAL else Source.BANK
-        made = self.made[index] = [self._new(source, index, lane) for lane in range(count)]
+        made = self._make(source, index, count)
         if index in self._slots:
             self.carried[index] = made
         if move is Move.EXCLUSIVE_OR and len(words) == 2 and count == 1:
             self._halves[made[0]] = words[0], words[1]
         return made
 
+    def _make(self, source: Source, index: int, count: int) -> list[Word]:
+        made = self.made[index] = [Word(source, index, lane) for lane in range(count)]
+        self.all += made
+        if source is Source.COMPUTED and index not in self._slots:
+            self.computing.append(index)
+        return made
+
     def _new(self, source: Source, index: int, lane: int = 0) -> Word:
         self.all.append(Word(source, index, lane))
         return self.all[-1]
 
-    def _settle(self) -> None:
+    def _find_needless_joins(self) -> dict[Word, Word]:
+        """Each with the one word that reaches it. The others are added to `all`."""
         for join, cell in self._joins:
             block = self.block_of[join.index]
             ends = (self._leaving.get(source, {}) for source in self._sources[block])
             join.joined = [end[cell] for end in ends if cell in end]
             if block == 0 or not join.joined:
-                join.joined.insert(0, self._new(Source.ENTRY, join.index, cell))
+                join.joined = [self._new(Source.ENTRY, join.index, cell), *join.joined]
         pending = [join for join, _ in self._joins]
         while True:
             # The first word to reach a join is from a block earlier in reverse postorder.
             unsettled = set(pending)
+            same: dict[Word, Word] = {}
             for join in pending:
-                known = (word for word in join.joined if word not in unsettled)
-                join.same = next(known, join).same
+                first = next((word for word in join.joined if word not in unsettled), join)
+                same[join] = same.get(first, first)
                 unsettled.remove(join)
-            needed = [j for j in pending if any(word.same is not j.same for word in j.joined)]
+            needed = [j for j in pending if any(same.get(w, w) is not same[j] for w in j.joined)]
             if not needed:
-                return
-            for join in needed:
-                join.same = join
+                return same
             self.all += needed
-            pending = [join for join in pending if join.same is not join]
+            same.update(zip(needed, needed, strict=True))
+            pending = [join for join in pending if same[join] is not join]
+
+    def _replace(self, same: dict[Word, Word]) -> None:
+        for join, cell in self._joins:
+            same.get(join, join).cells |= 1 << cell
+        for word in self.all:
+            if word.joined:
+                others = dict.fromkeys(same.get(each, each) for each in word.joined)
+                word.joined = [each for each in others if each is not word]
+        if not same:
+            return
+        for table in (self._entering, self.read, self.written):
+            for cells in table.values():
+                if not same.keys().isdisjoint(cells.values()):
+                    cells.update({cell: same[word] for cell, word in cells.items() if word in same})
+        for words in self.carried.values():
+            words[:] = [same.get(word, word) for word in words]
 
     def _link(self) -> None:
-        for table in (self._entering, self.read, self.written):
-            for key, cells in table.items():
-                table[key] = {cell: word.same for cell, word in cells.items()}
         for cells in self.written.values():
             for cell, word in cells.items():
-                word.cells[cell] = None
-        for join, cell in self._joins:
-            join.same.cells[cell] = None
-        for words in self.carried.values():
-            words[:] = [word.same for word in words]
+                word.cells |= 1 << cell
+        joins: dict[Word, list[Word]] = {}
         for word in self.all:
-            word.joined = [w for w in dict.fromkeys(w.same for w in word.joined) if w is not word]
             for joined in word.joined:
-                joined.joins.append(word)
+                joins.setdefault(joined, []).append(word)
+        for word, own in joins.items():
+            word.joins = own
         for index, cells in self.read.items():
             if index not in self.carried:
-                for word in dict.fromkeys(cells.values()):
+                for word in set(cells.values()):
                     word.readers.append(index)
-        self.all.sort(key=lambda word: word.index)
+        self.all.sort(key=attrgetter("index"))
 
 
 def _number_slots(

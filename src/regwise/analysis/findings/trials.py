@@ -93,8 +93,7 @@ class Built(NamedTuple):
 
     def program(self) -> Program:
         """Costs a run of nvdisasm."""
-        symbols = [routine.symbol for routine in self.cubin.routines(self.name)]
-        return Program(self.name, disassemble(self.cubin.data, symbols))
+        return Program(self.name, disassemble(self.cubin.data, self.cubin.routines(self.name)))
 
     @property
     def spill_bytes(self) -> int:

@@ -1,7 +1,7 @@
 """PTX as a graph of definitions and uses, and which parts of it left machine code behind."""
 
 from collections.abc import Collection, Iterator, Sequence
-from functools import cached_property
+from itertools import chain
 from math import prod
 from typing import NamedTuple
 
@@ -22,6 +22,11 @@ class Definition(NamedTuple):
 class Node:
     """One PTX instruction."""
 
+    __slots__ = (
+        "_cone", "address", "block", "function", "has_code", "inputs", "instruction", "is_copy",
+        "reads", "results",
+    )  # fmt: skip
+
     def __init__(self, function: Function, instruction: Instruction, block: int) -> None:
         self.function = function
         self.instruction = instruction
@@ -31,32 +36,28 @@ class Node:
         """For each register that it reads, the definitions that may reach it."""
         self.has_code = False
         """Some machine instruction that computes is credited to its line."""
-
-    @cached_property
-    def is_copy(self) -> bool:
+        opcode = instruction.opcode
+        moves = opcode == "mov" or (opcode == "cvta" and "global" in instruction.modifiers)
+        self.is_copy = moves and bool(self.reads)
         """It passes on the bits of one register, or a part of them."""
-        opcode, modifiers = self.instruction.opcode, self.instruction.modifiers
-        if opcode == "cvta":
-            return bool(self.reads) and "global" in modifiers
-        return opcode == "mov" and bool(self.reads)
-
-    @cached_property
-    def cone(self) -> dict[Definition, None]:
-        """What its machine code may read: its inputs, and theirs if they have no code."""
-        found = dict.fromkeys(d for reaching in self.inputs for d in reaching)
-        pending = list(found)
-        for node, _ in pending:
-            if len(found) > _CONE_LIMIT:
-                break
-            if node.is_copy or not node.has_code:
-                fresh = [d for reaching in node.inputs for d in reaching if d not in found]
-                found.update(dict.fromkeys(fresh))
-                pending += fresh
-        return found
+        addresses = [operand for operand in instruction.operands if type(operand) is Address]
+        self.address = addresses[0] if addresses else None
+        self._cone: dict[Definition, None] | None = None
 
     @property
-    def address(self) -> Address | None:
-        return next((o for o in self.instruction.operands if isinstance(o, Address)), None)
+    def cone(self) -> dict[Definition, None]:
+        """What its machine code may read: its inputs, and theirs if they have no code."""
+        if self._cone is None:
+            found = self._cone = dict.fromkeys(chain.from_iterable(self.inputs))
+            pending = list(found)
+            for node, _ in pending:
+                if len(found) > _CONE_LIMIT:
+                    break
+                if node.is_copy or not node.has_code:
+                    fresh = [d for reaching in node.inputs for d in reaching if d not in found]
+                    found.update(dict.fromkeys(fresh))
+                    pending += fresh
+        return self._cone
 
     @property
     def element_bytes(self) -> int:
@@ -82,13 +83,17 @@ class Node:
 class PtxGraph:
     """Of a kernel and its callees. ptxas inlines too, so a line may be in any of them."""
 
-    def __init__(self, functions: Sequence[Function], lines_with_code: Collection[int]) -> None:
+    def __init__(self, functions: Sequence[Function]) -> None:
         self.kernel = functions[0]
+        self.function_names = {function.name for function in functions}
         self.at_line: dict[int, list[Node]] = {}
         self.definitions: dict[tuple[str, Register], list[Definition]] = {}
         self._loads: dict[tuple[object, ...], list[Node]] = {}
         for function in functions:
             self._add(function)
+
+    def credit(self, lines_with_code: Collection[int]) -> None:
+        """Say which lines left machine code behind, before any `cone` is asked for."""
         for line in lines_with_code:
             for node in self.at_line.get(line, ()):
                 node.has_code = not node.is_load("param")

@@ -3,6 +3,8 @@
 from collections import Counter, deque
 from collections.abc import Iterator, Sequence
 from functools import cache
+from itertools import compress, groupby
+from operator import attrgetter
 from typing import NamedTuple
 
 from regwise.analysis.local_memory import Access
@@ -10,10 +12,8 @@ from regwise.analysis.values.ptx_graph import Definition, PtxGraph
 from regwise.analysis.values.ties import Link, Ties
 from regwise.analysis.values.value import Spill, Value, name_of
 from regwise.naming.names import Names
-from regwise.ptx.syntax import Function
 from regwise.ptx.types import register_slots
 from regwise.sass.liveness import find_lives
-from regwise.sass.moves import Move, kind_of_move
 from regwise.sass.program import Program, Step
 from regwise.sass.registers import GENERAL, PREDICATES, members, register_name
 from regwise.sass.words import FIRST_SLOT, Cells, Source, Word, Words, read_words
@@ -25,13 +25,13 @@ class Holding(NamedTuple):
 
 
 class Values:
-    """`functions` is the PTX, the kernel's first. Without it no value has a tie or a name."""
+    """Without the PTX's `graph`, no value has a tie or a name."""
 
     def __init__(
         self,
         program: Program,
         accesses: Sequence[Access],
-        functions: Sequence[Function],
+        graph: PtxGraph | None,
         parameter_base: int | None,
         names: Names | None,
     ) -> None:
@@ -40,35 +40,35 @@ class Values:
         self.in_use = {symbol: lives.in_use for symbol, lives in self._lives.items()}
         """By function symbol, a set of registers for each instruction."""
         self._steps: dict[str, dict[int, Step]] = {symbol: {} for symbol in program.order}
-        for step in program.steps():
-            self._steps[step.body.function.symbol][step.number] = step
-        # Of equal peaks, the one deepest in loops is the one worth looking at.
-        self.peak = max(self.steps(), key=lambda step: (self.count_at(step), step.loop_depth))
+        for symbol, steps in groupby(program.steps(), attrgetter("body.function.symbol")):
+            self._steps[symbol] = {step.number: step for step in steps}
+        self.peak = self._find_peak()
         spills = [access for access in accesses if access.kind != "other" and not access.is_save]
         sizes: dict[str, dict[int, int]] = {}
         for step, transfer, _ in spills:
             sizes.setdefault(step.body.function.symbol, {})[transfer.offset] = transfer.size
         self._words = read_words(program, self._lives, sizes)
-        self.graph = PtxGraph(functions, self._lines_with_code()) if functions else None
+        self.graph = graph
+        if graph:
+            graph.credit(self._lines_with_code())
         self._naming = cache(
             lambda link: name_of(link, self.graph, names) if self.graph and names else None
         )
         self.all: list[Value] = []
         self._of_word: dict[Word, Value] = {}
-        known = {function.name for function in functions}
         parameters = _parameters(self.graph, parameter_base)
         for symbol, words in self._words.items():
             # A callee that was linked in from another file has lines of other PTX.
-            graph = self.graph if words.body.function.name in known else None
-            self._gather(symbol, words, Ties(words, graph, parameters).links if graph else {})
+            own = graph if graph and words.body.function.name in graph.function_names else None
+            self._gather(symbol, words, Ties(words, own, parameters).links if own else {})
         for access in spills:
             carried = self._words_of(access.step).carried.get(access.step.number, [])
             owners = (self._of_word[self._as_callers(word, access.step)] for word in carried)
             for value, count in Counter(owners).items():
                 value.spills += (Spill(access, access.transfer.size * count // len(carried)),)
 
-    def steps(self) -> Iterator[Step]:
-        return (step for steps in self._steps.values() for step in steps.values())
+    def steps(self) -> list[Step]:
+        return self._program.steps()
 
     def count_at(self, step: Step) -> int:
         """The general registers in use."""
@@ -143,6 +143,12 @@ class Values:
             pending.extend((after, 0) for after in fresh)
         return None
 
+    def _find_peak(self) -> Step:
+        """Of equal peaks, the one deepest in loops is the one worth looking at."""
+        counts = list(map(self.count_at, self.steps()))
+        peaks = compress(self.steps(), map(max(counts).__eq__, counts))
+        return max(peaks, key=attrgetter("loop_depth"))
+
     def _with_calls(self, step: Step) -> Iterator[Step]:
         """The step, then the calls that lead to it with most registers kept."""
         yield step
@@ -181,13 +187,12 @@ class Values:
         return {register_name(c): self._of_word[w] for c, w in cells.items() if c < FIRST_SLOT}
 
     def _lines_with_code(self) -> set[int]:
+        """Moves and constants do not count: they take the line of whatever is near."""
         return {
-            instruction.ptx_line
+            line
             for words in self._words.values()
-            for index in words.read
-            if (instruction := words.instructions[index]).ptx_line
-            and index not in words.carried
-            and kind_of_move(instruction) not in (Move.LITERAL, Move.BANK)
+            for index in words.computing
+            if (line := words.instructions[index].ptx_line)
         }
 
     def _gather(self, symbol: str, words: Words, links: dict[Word, Link]) -> None:

@@ -12,7 +12,8 @@ proposes. A tie is certain when the data flow of the two programs agrees with it
 """
 
 import re
-from collections.abc import Iterator
+from collections.abc import Iterable, Sequence
+from functools import cache
 from itertools import islice
 from typing import Literal, NamedTuple
 
@@ -80,6 +81,11 @@ class Ties:
     def __init__(self, words: Words, graph: PtxGraph, parameters: dict[int, Definition]) -> None:
         self._words, self._graph, self._parameters = words, graph, parameters
         self._lines = [instruction.ptx_line or 0 for instruction in words.instructions]
+        self._line_of = self._lines.__getitem__
+        self._nodes = [graph.at_line.get(line, ()) for line in self._lines]
+        """By machine instruction, as are the lines."""
+        computed = (word for word in words.all if word.source is Source.COMPUTED)
+        self._leaving_their_line = dict.fromkeys(filter(self._leaves_its_line, computed))
         self._steps = self._find_steps()
         self.links: dict[Word, Link] = {}
         joins = [word for word in words.all if word.source is Source.JOIN]
@@ -96,47 +102,43 @@ class Ties:
                 if link := next(filter(None, joined), None):
                     self.links[word] = link
 
-    def _nodes(self, index: int) -> list[Node]:
-        return self._graph.at_line.get(self._lines[index], [])
-
-    def _readers(self, word: Word) -> Iterator[int]:
+    def _readers(self, word: Word) -> Iterable[int]:
         """Its own first, then those of the joins that it goes into."""
-        for each in islice(word.family(), _READERS_ASKED):
-            yield from each.readers[:_READERS_ASKED]
+        if not word.joins:
+            return word.readers[:_READERS_ASKED]
+        family = islice(word.family(), _READERS_ASKED)
+        return (reader for each in family for reader in each.readers[:_READERS_ASKED])
 
     def _leaves_its_line(self, word: Word) -> bool:
-        line = self._lines[word.index]
-        return any(self._lines[reader] != line for reader in self._readers(word))
+        return any(map(self._lines[word.index].__ne__, map(self._line_of, self._readers(word))))
 
     def _find_steps(self) -> set[Word]:
         """Words from which another word of the same line is made, one that leaves the line."""
         steps: set[Word] = set()
-        made = (word for word in self._words.all if word.source is Source.COMPUTED)
-        for last in filter(self._leaves_its_line, made):
-            pending = [last]
-            for word in pending:
-                fresh = [w for w in self._inputs_on_line(word) if w not in steps]
-                steps.update(fresh)
-                pending += fresh
+        pending = list(dict.fromkeys(word.index for word in self._leaving_their_line))
+        for index in pending:
+            for word in self._inputs_on_line(index):
+                if word not in steps:
+                    steps.add(word)
+                    pending.append(word.index)
         return steps
 
-    def _inputs_on_line(self, word: Word) -> Iterator[Word]:
+    def _inputs_on_line(self, index: int) -> list[Word]:
         """A slow path is given the fast path's result to correct, which is no less a result."""
-        line = self._lines[word.index]
-        is_call = self._words.instructions[word.index].opcode == "CALL"
-        for read in () if is_call else self._words.read[word.index].values():
-            if read.source is Source.COMPUTED and self._lines[read.index] == line:
-                yield read
+        if self._words.instructions[index].opcode == "CALL":
+            return []
+        lines, read = self._lines, self._words.read[index].values()
+        return [w for w in read if lines[w.index] == lines[index] and w.source is Source.COMPUTED]
 
     def _is_read_as(self, word: Word, definition: Definition, *, on_its_line: bool) -> bool:
-        return any(
-            definition in node.cone and (on_its_line or node is not definition.node)
-            for reader in self._readers(word)
-            for node in self._nodes(reader)
-        )
+        for reader in self._readers(word):
+            for node in self._nodes[reader]:
+                if definition in node.cone and (on_its_line or node is not definition.node):
+                    return True
+        return False
 
     def _of_made(self, word: Word) -> Link | None:
-        nodes = self._nodes(word.index)
+        nodes = self._nodes[word.index]
         instruction = self._words.instructions[word.index]
         if word.source is Source.BANK:
             bank, offset = bank_address(instruction.operands[1]) or (None, 0)
@@ -155,7 +157,7 @@ class Ties:
             return sure[0] if len(sure) == 1 else (sure or links)[-1]._replace(certain=False)
         return links[0] if links else None
 
-    def _of_constant(self, word: Word, nodes: list[Node]) -> Link | None:
+    def _of_constant(self, word: Word, nodes: Sequence[Node]) -> Link | None:
         """Equal constants share a register, whatever variables they were."""
         for node in nodes:
             if node.instruction.opcode == "mov" and not node.reads and node.results:
@@ -168,7 +170,7 @@ class Ties:
         """Arguments, results of calls and constants get the line of whatever is beside them."""
         fitting: dict[Definition, None] | None = None
         for reader in word.readers[:_READERS_ASKED]:
-            cones = (d for node in self._nodes(reader) for d in node.cone)
+            cones = (d for node in self._nodes[reader] for d in node.cone)
             if loads := {d: None for d in cones if d.node.is_load(space)}:
                 fitting = loads if fitting is None else {d: None for d in loads if d in fitting}
         if fitting is None or len(fitting) != 1:
@@ -198,11 +200,15 @@ class Ties:
 
     def _is_address(self, word: Word) -> bool:
         """On the line of a load, anything that is not made from what was loaded."""
-        makers = (self._words.instructions[w.index] for w in (word, *self._inputs_on_line(word)))
+        makers = (
+            self._words.instructions[w.index] for w in (word, *self._inputs_on_line(word.index))
+        )
         return not any("[" in o and "c[" not in o[:3] for maker in makers for o in maker.operands)
 
     def _result_in_lane(self, word: Word, node: Node) -> tuple[Register | None, bool]:
         """Also whether the lanes of the two instructions correspond."""
+        if len(node.results) == 1 and node.results[0].type != "pred":
+            return node.results[0], True
         lanes = [result for result in node.results for _ in range(register_slots(result.type))]
         if not lanes:
             return None, False
@@ -279,7 +285,7 @@ class Ties:
             size = (
                 16 if "128" in instruction.modifiers else 8 if "64" in instruction.modifiers else 4
             )
-            for node in self._nodes(reader) if instruction.opcode in _MEMORY else ():
+            for node in self._nodes[reader] if instruction.opcode in _MEMORY else ():
                 if node.address and node.address.base == register:
                     below = node.address.offset - address_offset(instruction)
                     if not 0 <= below <= max(size - max(node.element_bytes, 4), 0):
@@ -291,7 +297,7 @@ class Ties:
         computed = [origin for origin in origins if origin.source is Source.COMPUTED]
         links = [self.links[origin] for origin in computed if origin in self.links]
         is_known = len(links) == len(computed) and all(link.certain for link in links)
-        for node in self._nodes(word.index) if self._is_guarded_write(word) else ():
+        for node in self._nodes[word.index] if self._is_guarded_write(word) else ():
             if node.instruction.opcode == "selp":
                 definition = Definition(node, node.results[0])
                 return Link(
@@ -313,7 +319,7 @@ class Ties:
         wanted = {link.definition for link in links if link.definition}
         sizes: dict[Definition, int] = {}
         for reader in self._readers(word):
-            for definition in (d for node in self._nodes(reader) for d in node.cone):
+            for definition in (d for node in self._nodes[reader] for d in node.cone):
                 siblings = self._graph.all_of(definition)
                 if len(siblings) > 1 and siblings[-1] not in sizes:
                     roots = self._graph.roots(siblings)
@@ -347,7 +353,12 @@ def _is_only_an_operand(instruction: Instruction, node: Node) -> bool:
 
 
 def _is_integer(node: Node) -> bool:
-    return any(_INTEGER_TYPE.fullmatch(modifier) for modifier in node.instruction.modifiers)
+    return _has_integer_type(node.instruction.modifiers)
+
+
+@cache
+def _has_integer_type(modifiers: tuple[str, ...]) -> bool:
+    return any(map(_INTEGER_TYPE.fullmatch, modifiers))
 
 
 def _is_covered(node: Node, lines: set[int], depth: int) -> bool:

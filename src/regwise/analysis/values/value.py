@@ -12,7 +12,7 @@ from regwise.model.names import Name
 from regwise.naming.names import Names
 from regwise.ptx.syntax import Instruction, Register
 from regwise.sass.program import Step
-from regwise.sass.registers import register_name
+from regwise.sass.registers import members, register_name
 from regwise.sass.words import FIRST_SLOT, Source, Word
 
 
@@ -36,6 +36,8 @@ class Spill(NamedTuple):
 
 class Value:
     """It stays one value through moves, spills and refills. Equal only to itself."""
+
+    __slots__ = ("_naming", "_steps", "function", "link", "spills", "words")
 
     def __init__(
         self,
@@ -70,8 +72,10 @@ class Value:
     @property
     def registers(self) -> tuple[str, ...]:
         """Every register that it is ever in."""
-        cells = {cell: None for word in self.words for cell in word.cells if cell < FIRST_SLOT}
-        return tuple(map(register_name, sorted(cells)))
+        cells = 0
+        for word in self.words:
+            cells |= word.cells
+        return tuple(map(register_name, members(cells % (1 << FIRST_SLOT))))
 
     @property
     def is_constant(self) -> bool:
