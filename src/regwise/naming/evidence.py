@@ -2,7 +2,7 @@
 
 import threading
 from collections.abc import Callable
-from functools import cache
+from functools import cache, lru_cache
 from pathlib import Path
 
 import msgspec
@@ -72,8 +72,14 @@ def gather_evidence(
         with _comparing:
             return msgspec.msgpack.encode(compare(kernel, module, twin_ptx, flow))
 
-    key = cache_key(kernel, ptx, twin_ptx, _method_stamp())
+    key = cache_key(kernel, _digest(ptx, twin_ptx), _method_stamp())
     return msgspec.msgpack.decode(cached("names", key, make), type=Evidence)
+
+
+@lru_cache(maxsize=1)
+def _digest(ptx: str, twin_ptx: str) -> str:
+    """Once for all the kernels of a file."""
+    return cache_key(ptx, twin_ptx)
 
 
 @cache

@@ -38,7 +38,7 @@ def file_stamp(path: Path) -> str:
     """Text that changes when the file is edited, replaced or removed, without reading it."""
     try:
         status = path.stat()
-    except OSError:
+    except (OSError, ValueError):  # a name from a line table may hold a NUL
         return "absent"
     # The change time also catches an edit whose modification time was put back, as `cp -p` does.
     return f"{status.st_size} {status.st_mtime_ns} {status.st_ctime_ns}"

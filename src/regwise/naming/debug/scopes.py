@@ -9,6 +9,7 @@ from typing import NamedTuple
 from regwise.naming.debug.dwarf import Attribute, Dwarf, Entry, Storage, Tag
 from regwise.naming.debug.layouts import Layout, Layouts
 from regwise.ptx.syntax import Function, Instruction, Label, Location, Module
+from regwise.toolchain.demangle import demangle
 
 Site = tuple[str, int]
 """A file and a line."""
@@ -130,6 +131,15 @@ class DebugInfo:
             if entry.tag == Tag.SUBPROGRAM and Attribute.LOW_PC in entry.attributes
         }
         self.function = cache(self._function)
+
+    def symbol_for(self, function: str) -> str | None:
+        """The twin's symbol for a function of the real build."""
+        return self._symbols.get(demangle(function))
+
+    @cached_property
+    def _symbols(self) -> dict[str, str]:
+        """By readable name: those of static and anonymous things hold a hash, which may differ."""
+        return {demangle(symbol): symbol for symbol in self._functions}
 
     def statics(self, symbols: set[str]) -> list[DebugVariable]:
         """The variables in shared, constant and global memory that have these symbols."""

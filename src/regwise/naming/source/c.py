@@ -152,8 +152,17 @@ def _collect(statement: Node, row: int, line: Line) -> None:
             line.terms.append(term)
         if operator in (MEMORY, CALL):
             within = (*within, operands[0] if operator == CALL else MEMORY)
-        if node.type != "compound_statement":
-            pending += (_Part(child, within=within) for child in reversed(node.named_children))
+        pending += (_Part(child, within=within) for child in reversed(_evaluated_children(node)))
+
+
+def _evaluated_children(node: Node) -> list[Node]:
+    if node.type == "compound_statement":
+        return []  # a lambda's body has statements of its own
+    children = node.named_children
+    if node.type == "call_expression" and children[0].type == "field_expression":
+        # In `p->push(x)`, `p->push` is no reference to memory, but `p` may hold one.
+        return [*children[0].named_children[:1], *children[1:]]
+    return children
 
 
 def _assignment(node: Node, row: int, line: Line) -> list[_Part]:

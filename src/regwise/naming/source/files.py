@@ -7,6 +7,7 @@ from pathlib import Path
 
 from regwise.naming.source.terms import Line, Signature, Source
 from regwise.ptx.syntax import Module
+from regwise.storage.memo import until_changed
 from regwise.storage.text import decode, read_text
 
 SIZE_LIMIT_BYTES = 16 * 2**20
@@ -71,13 +72,21 @@ class Sources:
         files = list(dict.fromkeys([*files, *filter(None, [self._main])]))
         found: dict[str, str] = {}
         for file in files:
-            text = decode(read_source(file) or b"")
-            found.update(_ACCESSOR.findall(text))
-            included = {file.parent / name for name in _INCLUDE.findall(text)}.difference(files)
+            accessors, includes = _directives(file)
+            found.update(accessors)
+            included = {file.parent / name for name in includes}.difference(files)
             files += sorted(included)[: max(0, _MOST_HEADERS - len(files))]
         return found
 
 
+@until_changed
+def _directives(path: Path) -> tuple[dict[str, str], list[str]]:
+    """The accessor macros that a file defines, and the names that it includes in quotes."""
+    text = decode(read_source(path) or b"")
+    return dict(_ACCESSOR.findall(text)), _INCLUDE.findall(text)
+
+
+@until_changed
 def read_source(path: Path) -> bytes | None:
     """As bytes again, since clang and the parsers count columns in them."""
     try:

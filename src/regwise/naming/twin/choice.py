@@ -52,7 +52,7 @@ class _Tier(NamedTuple):
 
 def choose(runs: Runs, definition: Definition, candidates: Candidates) -> Match | None:
     holders, life = runs.twin.holders, _life(runs, definition)
-    function = runs.twin_symbol(definition.function)
+    function = runs.info.symbol_for(definition.function)
     tiers = {
         number: tier
         for number, candidate in candidates.items()

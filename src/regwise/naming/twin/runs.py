@@ -13,7 +13,6 @@ from regwise.naming.twin.traces import Holding, RealTracer, Sample, TwinTracer
 from regwise.ptx.calls import CallGraph
 from regwise.ptx.opencl import is_by_opencl_driver
 from regwise.ptx.syntax import Instruction, Module
-from regwise.toolchain.demangle import demangle
 
 # Counts are large enough to enter a body unrolled four times and leave a remainder, and small
 # enough to finish. The later runs tell small integers apart, and keep `exp(-e / t)` above zero.
@@ -49,10 +48,9 @@ class Runs:
         self._paths = real.paths
         self.info = info
         self.symbols = CallGraph(real).needed_by(kernel)
-        self.functions = [f for f in real.functions if f.name in self.symbols]
-        # The names of static and anonymous things hold a hash, which need not be the same.
-        self._twin_symbols = {demangle(f.name): f.name for f in twin.functions}
-        twin_kernel = self.twin_symbol(kernel)
+        needed = set(self.symbols)
+        self.functions = [function for function in real.functions if function.name in needed]
+        twin_kernel = self.info.symbol_for(kernel)
         if twin_kernel is None or self.info.function(twin_kernel) is None:
             raise RegwiseError("it does not describe this kernel")
         self.twin_symbols = CallGraph(twin).needed_by(twin_kernel)
@@ -65,12 +63,9 @@ class Runs:
             self._run(kernel, twin_kernel, inputs(seed, ranges), size)
         self.values_of = cache(self._values_of)
 
-    def twin_symbol(self, function: str) -> str | None:
-        return self._twin_symbols.get(demangle(function))
-
     def described(self, function: str) -> DebugFunction | None:
         """The twin's counterpart of a function of the real build."""
-        symbol = self.twin_symbol(function)
+        symbol = self.info.symbol_for(function)
         return self.info.function(symbol) if symbol else None
 
     def write(self, definition: Definition) -> Write:
