@@ -18,7 +18,7 @@ if TYPE_CHECKING:
     from regwise.scanning.scan import scan as scan
     from regwise.tuning.record import record as record
 
-# Each public name, with the module that defines it. Add a name here and above.
+# Each public name, with the module that defines it. Add a name here, above and in docs/api.md.
 _PUBLIC = {
     "RegwiseError": "regwise.model.errors",
     "Tuned": "regwise.frameworks.tuned",
