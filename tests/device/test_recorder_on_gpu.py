@@ -34,9 +34,13 @@ EXACT = [
     "jitted",
     "linked",
     "from_library",
+    "enumerated",
+    "without_context",
+    "in_green_context",
     "in_child",
     "after_reset",
 ]
+FROM_SM_90 = ["clustered", "tensor_mapped"]
 
 
 def by_name(recording):
@@ -77,11 +81,11 @@ def test_the_program_keeps_its_output_and_status(tmp_path, programs, nvcc, regwi
     assert stat.S_IMODE(recording.folder.stat().st_mode) == 0o700
 
 
-@pytest.mark.parametrize("name", [*EXACT, "clustered"])
+@pytest.mark.parametrize("name", [*EXACT, *FROM_SM_90])
 def test_replay_gives_what_the_program_computed(calls, name):
     recording, _ = calls
-    if name == "clustered" and int(require_gpu().arch[3:]) < 90:
-        pytest.skip("clusters need sm_90")
+    if name in FROM_SM_90 and int(require_gpu().arch[3:]) < 90:
+        pytest.skip("it needs sm_90")
     assert prove(recording, by_name(recording)[name]).endswith("bit for bit")
 
 
@@ -114,6 +118,11 @@ def test_every_launch_and_shape_is_counted(calls):
     assert {use.shape.threads: use.launches for use in kernels["shapes"].uses} == {64: 2, 1024: 1}
     assert kernels["cooperative"].uses[0].shape.cooperative
     assert all(kernel.nanoseconds > 0 for kernel in kernels.values())
+
+
+def test_a_handle_leads_to_its_own_library(calls):
+    (kernel,) = (kernel for kernel in calls[0].kernels if kernel.name == "from_library")
+    assert kernel.launches == 2
 
 
 def test_arguments_are_followed_through_every_launch(calls):

@@ -55,6 +55,21 @@ __global__ void clustered(float* x) {
   x[thread()] += cooperative_groups::this_cluster().block_rank() + 1;
 #endif
 }
+__global__ void tensor_mapped(const __grid_constant__ CUtensorMap map, float* x) {
+#if __CUDA_ARCH__ >= 900
+  __shared__ alignas(128) float tile[256];
+  tile[threadIdx.x] = x[thread()] + thread();
+  asm volatile("fence.proxy.async;" ::: "memory");
+  __syncthreads();
+  if (threadIdx.x) return;
+  asm volatile(
+      "cp.async.bulk.tensor.1d.global.shared::cta.bulk_group [%0, {%1}], [%2];\n"
+      "cp.async.bulk.commit_group;\n"
+      "cp.async.bulk.wait_group 0;" ::"l"(&map),
+      "r"(thread()), "r"(unsigned(__cvta_generic_to_shared(tile)))
+      : "memory");
+#endif
+}
 __global__ void large_shared(float* x) {
   extern __shared__ float room[];
   room[15000 + threadIdx.x] = x[thread()];
@@ -167,6 +182,16 @@ void kinds_of_launch() {
     cudaLaunchConfig_t config{kBlocks, 256, 0, 0, &cluster, 1};
     CHECK(cudaLaunchKernelEx(&config, clustered, x));
     report("clustered", x);
+
+    float* tensor = fresh();
+    CUtensorMap map;
+    cuuint64_t length = kCount, no_stride = 0;
+    cuuint32_t box = 256, step = 1;
+    DRIVER(cuTensorMapEncodeTiled, &map, CU_TENSOR_MAP_DATA_TYPE_FLOAT32, 1, tensor, &length,
+           &no_stride, &box, &step, CU_TENSOR_MAP_INTERLEAVE_NONE, CU_TENSOR_MAP_SWIZZLE_NONE,
+           CU_TENSOR_MAP_L2_PROMOTION_NONE, CU_TENSOR_MAP_FLOAT_OOB_FILL_NONE);
+    tensor_mapped<<<kBlocks, 256>>>(map, x);
+    report("tensor_mapped", tensor);
   }
 
   CHECK(cudaFuncSetAttribute(large_shared, cudaFuncAttributeMaxDynamicSharedMemorySize, 62 << 10));
@@ -239,12 +264,11 @@ void kinds_of_code() {
 
   CUlinkState link;
   void* cubin;
-  size_t cubin_size;
   std::string text = ptx("linked");
   DRIVER(cuLinkCreate, 0, nullptr, nullptr, &link);
   DRIVER(cuLinkAddData, link, CU_JIT_INPUT_PTX, text.data(), text.size() + 1, "", 0, nullptr,
          nullptr);
-  DRIVER(cuLinkComplete, link, &cubin, &cubin_size);
+  DRIVER(cuLinkComplete, link, &cubin, nullptr);
   DRIVER(cuModuleLoadData, &module, cubin);
   DRIVER(cuLinkDestroy, link);
   DRIVER(cuModuleGetFunction, &function, module, "linked");
@@ -257,6 +281,42 @@ void kinds_of_code() {
   DRIVER(cuLibraryGetKernel, &kernel, library, "from_library");
   DRIVER(cuKernelGetFunction, &function, kernel);
   run("from_library", function);
+
+  // The array has room to spare, and what is left there is a kernel of another library.
+  CUkernel kernels[2] = {nullptr, kernel};
+  DRIVER(cuLibraryLoadData, &library, ptx("enumerated").c_str(), nullptr, nullptr, 0, nullptr,
+         nullptr, 0);
+  DRIVER(cuLibraryEnumerateKernels, kernels, 2, library);
+  run("enumerated", reinterpret_cast<CUfunction>(kernels[0]));
+  run("from_library", reinterpret_cast<CUfunction>(kernel));
+
+  // A CUkernel runs in the context of its stream: first with none current, then in a green one.
+  auto run_in = [&](const char* name, CUstream stream, bool with_context) {
+    CUcontext context;
+    DRIVER(cuLibraryLoadData, &library, ptx(name).c_str(), nullptr, nullptr, 0, nullptr, nullptr,
+           0);
+    DRIVER(cuLibraryGetKernel, &kernel, library, name);
+    if (!with_context) DRIVER(cuCtxPopCurrent, &context);
+    packed.amount += 0x100000;
+    DRIVER(cuLaunchKernel, reinterpret_cast<CUfunction>(kernel), 1, 1, 1, 256, 1, 1, 0, stream,
+           nullptr, extra);
+    if (!with_context) DRIVER(cuCtxPushCurrent, context);
+    DRIVER(cuStreamSynchronize, stream);
+    report(name, x);
+  };
+  CUstream stream;
+  DRIVER(cuStreamCreate, &stream, CU_STREAM_NON_BLOCKING);
+  run_in("without_context", stream, false);
+  CUdevResource whole;
+  CUdevResourceDesc share;
+  CUgreenCtx green;
+  DRIVER(cuDeviceGetDevResource, 0, &whole, CU_DEV_RESOURCE_TYPE_SM);
+  DRIVER(cuDevResourceGenerateDesc, &share, &whole, 1);
+  DRIVER(cuGreenCtxCreate, &green, share, 0, CU_GREEN_CTX_DEFAULT_STREAM);
+  DRIVER(cuGreenCtxStreamCreate, &stream, green, CU_STREAM_NON_BLOCKING, 0);
+  run_in("in_green_context", stream, true);
+  DRIVER(cuStreamDestroy, stream);
+  DRIVER(cuGreenCtxDestroy, green);
 }
 
 void hard_to_verify() {

@@ -56,8 +56,7 @@ class Allocations {
 
  private:
   static bool is_reachable(const Allocation& allocation, CUcontext context, CUdevice device) {
-    if (allocation.on_host()) return true;
-    if (allocation.owner) return allocation.owner == context;
+    if (allocation.on_host() || allocation.owner == context) return true;
     if (allocation.kind == Allocation::kMapping) {
       CUmemLocation here{};
       here.type = CU_MEM_LOCATION_TYPE_DEVICE;
@@ -65,6 +64,7 @@ class Allocations {
       unsigned long long access = 0;
       return WORKS(cuMemGetAccess, &access, &here, allocation.span.address) && access;
     }
+    // A pool serves its whole device, and a green context shares the primary context's memory.
     int home = -1;
     return WORKS(cuPointerGetAttribute, &home, CU_POINTER_ATTRIBUTE_DEVICE_ORDINAL,
                  allocation.span.address) &&

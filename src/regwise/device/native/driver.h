@@ -40,4 +40,20 @@ inline void require(CUresult result, const char* call) {
                  " failed in the recorder: " + (words ? words : "unknown error"));
 }
 
+// Makes a context current for a while, unless it already is.
+class InContext {
+ public:
+  InContext(CUcontext wanted, CUcontext current) : pushed_(wanted != current) {
+    if (pushed_) MUST(cuCtxPushCurrent, wanted);
+  }
+  InContext(const InContext&) = delete;
+  ~InContext() {
+    CUcontext popped;
+    if (pushed_) DRIVER(cuCtxPopCurrent)(&popped);
+  }
+
+ private:
+  bool pushed_;
+};
+
 }  // namespace regwise

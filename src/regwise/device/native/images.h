@@ -33,10 +33,13 @@ using JitOptions = std::vector<std::array<Word, 2>>;
 
 // The options that change the code. The others are log buffers and the like.
 inline JitOptions jit_options(unsigned count, const CUjit_option* keys, void* const* values) {
-  static const std::set<CUjit_option> kept = {
-      CU_JIT_MAX_REGISTERS,      CU_JIT_OPTIMIZATION_LEVEL,    CU_JIT_GENERATE_DEBUG_INFO,
-      CU_JIT_GENERATE_LINE_INFO, CU_JIT_MAX_THREADS_PER_BLOCK, CU_JIT_MIN_CTA_PER_SM,
-      CU_JIT_OVERRIDE_DIRECTIVE_VALUES};
+  static const std::set<CUjit_option> kept = {CU_JIT_MAX_REGISTERS,
+                                              CU_JIT_OPTIMIZATION_LEVEL,
+                                              CU_JIT_GENERATE_DEBUG_INFO,
+                                              CU_JIT_GENERATE_LINE_INFO,
+                                              CU_JIT_MAX_THREADS_PER_BLOCK,
+                                              CU_JIT_MIN_CTA_PER_SM,
+                                              CU_JIT_OVERRIDE_DIRECTIVE_VALUES};
   JitOptions options;
   for (unsigned i = 0; i < count; ++i)
     if (kept.count(keys[i])) options.push_back({Word(keys[i]), unsigned(Word(values[i]))});
@@ -60,6 +63,8 @@ class Image {
   static std::shared_ptr<Image> from_file(const char* path, JitOptions options) {
     return std::make_shared<Image>(read_file(path).c_str(), std::move(options));
   }
+
+  std::string_view bytes() const { return bytes_; }
 
   // Such code cannot be tuned, and libraries are full of it, so it is not worth a snapshot.
   bool is_fatbin_without_ptx() const {
@@ -146,10 +151,10 @@ class Images {
                                               : std::make_shared<Image>(ptx.c_str(), options));
   }
 
-  void complete_link(CUlinkState link, const void* cubin, size_t size) {
+  void complete_link(CUlinkState link, const void* cubin) {
     std::lock_guard lock(mutex_);
     if (links_[link].inputs.size() == 1)
-      linked_[std::string(static_cast<const char*>(cubin), size)] = links_[link].inputs[0];
+      linked_[std::string(Image(cubin, {}).bytes())] = links_[link].inputs[0];
     links_.erase(link);
   }
 

@@ -2,8 +2,6 @@
 // through CUPTI and tells the recorder. Nothing here may print, throw or end the program.
 #include <cupti.h>
 
-#include <functional>
-
 #include "recorder.h"
 #include "thread_exits.h"
 
@@ -14,13 +12,16 @@ namespace {
 Recorder* recorder;
 
 using Data = CUpti_CallbackData;
-using Action = std::function<void(const Data&)>;
+using Action = void (*)(const Data&);
 
 struct Hook {
-  Action before, after_success;
-  std::function<std::optional<Launch>(const Data&)> launch;
-  bool gated = false;
+  Action before = nullptr, after_success = nullptr;
+  Launch (*launch)(const Data&) = nullptr;
+  bool gated = false, begins_capture = false, ends_capture = false;
 };
+
+// A forked child has a copy of the recorder's locks, but not of the threads that held them.
+bool forked = false;
 
 std::vector<Hook>* hooks;  // by CUPTI's callback number
 
@@ -62,6 +63,13 @@ Images::Shared image(const void* loaded, JitOptions options = {}) {
 void unload(void* handle) {
   recorder->images.remove(handle);
   recorder->functions.forget_handles();
+}
+
+// The array may have more room than the library has kernels.
+void add_enumerated(CUlibrary library, const CUkernel* kernels, unsigned room) {
+  unsigned count;
+  MUST(cuLibraryGetKernelCount, &count, library);
+  recorder->images.add_kernels(library, kernels, std::min(count, room));
 }
 
 std::string ptx_input(CUjitInputType type, std::string text) {
@@ -115,7 +123,7 @@ std::map<std::string, Action> actions_after_success() {
                *p.library, Image::from_file(p.fileName, jit_options(p.numJitOptions, p.jitOptions,
                                                                     p.jitOptionsValues)))),
         ON(cuLibraryGetKernel, recorder->images.add_kernels(p.library, p.pKernel, 1)),
-        ON(cuLibraryEnumerateKernels, recorder->images.add_kernels(p.lib, p.kernels, p.numKernels)),
+        ON(cuLibraryEnumerateKernels, add_enumerated(p.lib, p.kernels, p.numKernels)),
         ON(cuLinkCreate_v2, recorder->images.begin_link(
                                 *p.stateOut, jit_options(p.numOptions, p.options, p.optionValues))),
         ON(cuLinkAddData_v2, recorder->images.add_to_link(
@@ -124,13 +132,10 @@ std::map<std::string, Action> actions_after_success() {
         ON(cuLinkAddFile_v2,
            recorder->images.add_to_link(p.state, ptx_input(p.type, read_file(p.path)),
                                         jit_options(p.numOptions, p.options, p.optionValues))),
-        ON(cuLinkComplete,
-           if (p.sizeOut) recorder->images.complete_link(p.state, *p.cubinOut, *p.sizeOut)),
+        ON(cuLinkComplete, recorder->images.complete_link(p.state, *p.cubinOut)),
 
         ON(cuFuncSetCacheConfig, recorder->functions.set_cache_preference(p.hfunc, p.config)),
         ON(cuKernelSetCacheConfig, recorder->functions.set_cache_preference(p.kernel, p.config)),
-        ON(cuStreamBeginCapture_v2, ++recorder->captures),
-        ON(cuStreamBeginCaptureToGraph, ++recorder->captures),
   };
 }
 
@@ -139,37 +144,40 @@ const Parameters& parameters(const Data& data) {
   return *static_cast<const Parameters*>(data.functionParams);
 }
 
-std::optional<Launch> read_launch(const Data& data) {
+Launch read_launch(const Data& data) {
   auto& p = parameters<cuLaunchKernel_params>(data);
   return Launch::plain(p, p.extra);
 }
 
-std::optional<Launch> read_cooperative_launch(const Data& data) {
+Launch read_cooperative_launch(const Data& data) {
   Launch launch = Launch::plain(parameters<cuLaunchCooperativeKernel_params>(data), nullptr);
   launch.shape.cooperative = true;
   return launch;
 }
 
-std::optional<Launch> read_configured_launch(const Data& data) {
+Launch read_configured_launch(const Data& data) {
   auto& p = parameters<cuLaunchKernelEx_params>(data);
-  if (!p.config) return std::nullopt;
+  if (!p.config) return {};
   return Launch::configured(*p.config, p.f, p.kernelParams, p.extra);
 }
 
 // A capture that went wrong ends with an error; other errors leave it running.
-bool ends_capture(const Data& data, CUresult result) {
-  return !std::strncmp(data.functionName, "cuStreamEndCapture", 18) &&
-         (result == CUDA_SUCCESS || result == CUDA_ERROR_STREAM_CAPTURE_INVALIDATED ||
-          result == CUDA_ERROR_STREAM_CAPTURE_UNJOINED);
+bool has_ended_capture(CUresult result) {
+  return result == CUDA_SUCCESS || result == CUDA_ERROR_STREAM_CAPTURE_INVALIDATED ||
+         result == CUDA_ERROR_STREAM_CAPTURE_UNJOINED;
 }
 
-// The calls that could change, take away or capture what a snapshot is reading.
+bool starts_with(const std::string& name, const char* prefix) { return name.rfind(prefix, 0) == 0; }
+
+// The calls that could change, take away or capture what a snapshot is reading, and those that
+// would have it wait for one of the others.
 bool is_gated(const std::string& name) {
   for (const char* prefix :
-       {"cuLaunch", "cuGraphLaunch", "cuMem", "cuIpc", "cuStreamWriteValue", "cuStreamBatchMemOp",
-        "cuStreamBeginCapture", "cuStreamEndCapture", "cuModuleUnload", "cuLibraryUnload",
-        "cuCtxDestroy", "cuDevicePrimaryCtxReset"})
-    if (name.rfind(prefix, 0) == 0) return true;
+       {"cuLaunch", "cuGraphLaunch", "cuMem", "cuIpc", "cuStreamWriteValue", "cuStreamWaitValue",
+        "cuStreamBatchMemOp", "cuStreamAddCallback", "cuWaitExternalSemaphores", "cuStreamBegin",
+        "cuStreamEnd", "cuModuleUnload", "cuLibraryUnload", "cuCtxDestroy", "cuGreenCtxDestroy",
+        "cuDevicePrimaryCtxReset", "cuDevicePrimaryCtxRelease"})
+    if (starts_with(name, prefix)) return true;
   return false;
 }
 
@@ -189,10 +197,9 @@ void never_throwing(Step step) {
 
 void enter(const Hook& hook, const Data& data, Call& call) {
   leave_in_turn();
-  if (hook.launch && data.context)
+  if (hook.launch)
     never_throwing([&] {
-      if (auto launch = hook.launch(data); launch && launch->handle)
-        recorder->before_launch(*launch, data.context, data.correlationId, call);
+      recorder->before_launch(hook.launch(data), data.context, data.correlationId, call);
     });
   if (hook.gated && !std::exchange(call.inside_gate, true)) recorder->gate.enter();
   if (hook.before) never_throwing([&] { hook.before(data); });
@@ -200,24 +207,25 @@ void enter(const Hook& hook, const Data& data, Call& call) {
 
 void leave(const Hook& hook, const Data& data, Call& call) {
   CUresult result = *static_cast<CUresult*>(data.functionReturnValue);
+  bool worked = result == CUDA_SUCCESS;
   never_throwing([&] {
-    if (call.ticket.tally) recorder->after_launch(result == CUDA_SUCCESS, data.correlationId, call);
-    if (hook.after_success && result == CUDA_SUCCESS) hook.after_success(data);
-    if (ends_capture(data, result)) --recorder->captures;
+    if (call.ticket.tally) recorder->after_launch(worked, data.context, data.correlationId, call);
+    if (hook.after_success && worked) hook.after_success(data);
   });
+  if (hook.begins_capture && worked) ++recorder->captures;
+  if (hook.ends_capture && has_ended_capture(result)) --recorder->captures;
   if (call.alone) recorder->gate.reopen();
   if (call.inside_gate) recorder->gate.leave();
 }
 
 void on_driver_call(const Hook& hook, const Data& data) {
-  // Only the outermost call is the program's: the others are the recorder's own. Both variables
-  // are plain, since the runtime calls the driver after this thread's destructors have run.
+  // Only the outermost call is the program's: the others are the recorder's own.
   thread_local int depth = 0;
-  thread_local Call* call = nullptr;
+  thread_local Call call;
   if (data.callbackSite == CUPTI_API_ENTER) {
-    if (depth++ == 0) enter(hook, data, *(call = new Call));
+    if (depth++ == 0) enter(hook, data, call = {});
   } else if (depth > 0) {
-    if (depth == 1) leave(hook, data, *std::unique_ptr<Call>(call));
+    if (depth == 1) leave(hook, data, call);
     --depth;
   }
 }
@@ -230,6 +238,7 @@ void on_resource(CUpti_CallbackId id, const CUpti_ResourceData& data) {
 
 void CUPTIAPI on_callback(void*, CUpti_CallbackDomain domain, CUpti_CallbackId id,
                           const void* data) {
+  if (forked) return;
   if (domain == CUPTI_CB_DOMAIN_DRIVER_API)
     on_driver_call((*hooks)[id], *static_cast<const Data*>(data));
   else if (domain == CUPTI_CB_DOMAIN_RESOURCE)
@@ -248,6 +257,8 @@ void subscribe() {
     name = name.substr(0, name.find("_ptsz"));
     Hook& hook = (*hooks)[id];
     hook = {before[name], after_success[name], nullptr, is_gated(name)};
+    hook.begins_capture = starts_with(name, "cuStreamBegin");
+    hook.ends_capture = starts_with(name, "cuStreamEnd");
     if (name == "cuLaunchKernel") hook.launch = read_launch;
     if (name == "cuLaunchCooperativeKernel") hook.launch = read_cooperative_launch;
     if (name == "cuLaunchKernelEx") hook.launch = read_configured_launch;
@@ -277,6 +288,7 @@ extern "C" __attribute__((visibility("default"))) int InitializeInjection() {
   } catch (const std::exception&) {
     return 1;  // with nowhere to write, the program runs unrecorded
   }
+  pthread_atfork(nullptr, nullptr, [] { forked = true; });
   never_throwing([] {
     subscribe();
     Timer::start(recorder->ledger);

@@ -22,7 +22,7 @@ class Object {
  public:
   template <class Value>
   Object& set(const char* key, const Value& value) {
-    fields_ += (fields_.empty() ? "\"" : ",\"") + std::string(key) + "\":" + encode(value);
+    fields_.append(fields_.empty() ? "\"" : ",\"").append(key).append("\":").append(encode(value));
     return *this;
   }
 

@@ -64,23 +64,30 @@ struct Launch {
     return launch;
   }
 
-  // The bytes of each argument, from the list of pointers or from the one buffer in `extra`.
+  // From the list of pointers or from the one buffer in `extra`. Empty if the launch lacks it.
+  std::string_view argument(const Layout& layout, size_t index) const {
+    auto [offset, size] = layout[index];
+    if (parameters) return {static_cast<char*>(parameters[index]), parameters[index] ? size : 0};
+    std::string_view buffer = packed_arguments();
+    return offset + size <= buffer.size() ? buffer.substr(offset, size) : "";
+  }
+
   std::vector<std::string> arguments(const Layout& layout) const {
-    const char* buffer = nullptr;
-    size_t buffer_size = 0;
-    for (void** item = extra; item && item[0] != CU_LAUNCH_PARAM_END; item += 2) {
-      if (item[0] == CU_LAUNCH_PARAM_BUFFER_POINTER) buffer = static_cast<const char*>(item[1]);
-      if (item[0] == CU_LAUNCH_PARAM_BUFFER_SIZE) buffer_size = *static_cast<size_t*>(item[1]);
-    }
     std::vector<std::string> values;
-    for (auto [offset, size] : layout) {
-      const char* value = nullptr;
-      if (parameters) value = static_cast<const char*>(parameters[values.size()]);
-      else if (buffer && offset + size <= buffer_size) value = buffer + offset;
-      if (!value) throw Obstacle("its launch did not pass all of its arguments");
-      values.emplace_back(value, size);
-    }
+    for (size_t i = 0; i < layout.size(); ++i)
+      if (values.emplace_back(argument(layout, i)).size() != layout[i].second)
+        throw Obstacle("its launch did not pass all of its arguments");
     return values;
+  }
+
+  std::string_view packed_arguments() const {
+    const char* buffer = nullptr;
+    const size_t* size = nullptr;
+    for (void** item = extra; item && item[0] != CU_LAUNCH_PARAM_END; item += 2) {
+      if (item[0] == CU_LAUNCH_PARAM_BUFFER_POINTER) buffer = static_cast<char*>(item[1]);
+      if (item[0] == CU_LAUNCH_PARAM_BUFFER_SIZE) size = static_cast<size_t*>(item[1]);
+    }
+    return {buffer, buffer && size ? *size : 0};
   }
 };
 

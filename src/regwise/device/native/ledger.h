@@ -7,27 +7,28 @@
 #pragma once
 
 #include <map>
+#include <memory_resource>
 #include <mutex>
 #include <set>
 #include <unordered_map>
 #include <utility>
 
+#include "arguments.h"
 #include "folder.h"
-#include "launch.h"
 
 namespace regwise {
 
 struct Kernel;
 
+// A kernel's launches of one shape.
 struct Tally {
   Kernel* kernel;
   Shape shape;
   unsigned id;
+  Word* launches_of_this_size;
   bool logged = false;
   Word launches = 0, nanoseconds = 0;  // not yet in the journal
-  // The first launch's arguments, and the bits in which any other's have differed.
-  std::vector<std::string> arguments{}, varied{};
-  bool arguments_logged = true;
+  Arguments arguments{};
 };
 
 struct Kernel {
@@ -36,20 +37,27 @@ struct Kernel {
   bool wanted;  // false when no snapshot of it would be of use
   std::map<Shape, Tally> tallies{};
   std::map<std::tuple<Dimensions, unsigned, int>, Word> launches_by_size{};
+  std::set<Shape> demands{};  // its shapes, less what does not decide whether a variant can launch
   std::set<std::string> obstacles{};
   Word launches = 0, timed_launches = 0, nanoseconds = 0, largest_sampled = 0;
+  double expected_time = 0;  // once all its launches so far have ended
   unsigned samples = 0;
-
-  double expected_time() const {
-    return timed_launches ? 1.0 * nanoseconds / timed_launches * launches : 0;
-  }
 };
 
 struct Ticket {
   Tally* tally = nullptr;
   Word ordinal = 0;  // among the kernel's launches, from 1
   bool sampled = false;
-  bool first = false;  // the kernel has no snapshot yet
+  bool first = false;      // the kernel has no snapshot yet
+  bool new_shape = false;  // the driver has yet to take a launch like this
+};
+
+// A launch that has ended.
+struct Run {
+  uint32_t correlation;
+  const char* name;
+  Shape shape;
+  Word nanoseconds;
 };
 
 class Ledger {
@@ -62,36 +70,33 @@ class Ledger {
     return find_or_add(name, std::move(facts), wanted);
   }
 
-  Ticket admit(Kernel* kernel, const Shape& shape, uint32_t correlation) {
+  // Every launch comes through here, so one of a known shape allocates and writes nothing.
+  Ticket admit(Kernel* kernel, const Launch& launch, const Layout& layout, uint32_t correlation) {
     std::lock_guard lock(mutex_);
-    Ticket ticket{tally(kernel, shape)};
-    if (shape.graph) return ticket;  // being captured: nothing runs now
+    Ticket ticket{tally(kernel, launch.shape)};
+    ticket.new_shape = !ticket.tally->logged;
+    ticket.tally->arguments.add(launch, layout);
+    if (launch.shape.graph) return ticket;  // being captured: nothing runs now
     in_flight_[correlation] = ticket.tally;
     ticket.ordinal = ++kernel->launches;
     ticket.first = kernel->samples == 0;
-    ticket.sampled = kernel->wanted && is_due(*kernel, shape);
+    reckon(*kernel);
+    ticket.sampled = kernel->wanted && is_due(*ticket.tally);
     return ticket;
   }
 
-  void note_arguments(Tally& tally, const std::vector<std::string>& arguments) {
-    std::lock_guard lock(mutex_);
-    if (tally.arguments.empty()) {
-      tally.arguments = arguments;
-      for (const std::string& argument : arguments) tally.varied.emplace_back(argument.size(), 0);
-      tally.arguments_logged = false;
-    }
-    for (size_t i = 0; i < std::min(arguments.size(), tally.arguments.size()); ++i)
-      for (size_t at = 0; at < std::min(arguments[i].size(), tally.varied[i].size()); ++at) {
-        char varied = tally.varied[i][at] | (arguments[i][at] ^ tally.arguments[i][at]);
-        if (std::exchange(tally.varied[i][at], varied) != varied) tally.arguments_logged = false;
-      }
-  }
-
   // A shape is logged only once the driver has taken it: a plan need not launch what never could.
+  // One that limits the plans is written at once, in case the program ends abruptly.
   void settle(const Ticket& ticket, uint32_t correlation, bool launched) {
-    std::lock_guard lock(mutex_);
-    if (launched) log_shape(*ticket.tally);
-    else in_flight_.erase(correlation);
+    if (launched && !ticket.new_shape) return;
+    std::unique_lock lock(mutex_);
+    if (!launched) return void(in_flight_.erase(correlation));
+    log_shape(*ticket.tally);
+    Shape demand = ticket.tally->shape;
+    if (!demand.cooperative) demand.grid = {};
+    if (!ticket.tally->kernel->demands.insert(demand).second) return;
+    lock.unlock();
+    write_journal();
   }
 
   void count_sample(const Tally& tally) {
@@ -101,44 +106,49 @@ class Ledger {
   }
 
   void note(Kernel& kernel, const std::string& obstacle, bool give_up) {
-    std::lock_guard lock(mutex_);
+    std::unique_lock lock(mutex_);
     if (give_up) kernel.wanted = false;
-    if (kernel.obstacles.insert(obstacle).second)
-      folder_.log(
-          Object().set("type", "obstacle").set("kernel", kernel.id).set("reason", obstacle));
+    if (!kernel.obstacles.insert(obstacle).second) return;
+    log(Object().set("type", "obstacle").set("kernel", kernel.id).set("reason", obstacle));
+    lock.unlock();
+    write_journal();
   }
 
-  // A kernel that no launch call announced ran as part of a graph, or by a call that is not known.
-  void add_time(uint32_t correlation, const std::string& name, const Shape& shape,
-                Word nanoseconds) {
+  void add_times(const std::vector<Run>& runs) {
     std::lock_guard lock(mutex_);
-    Tally* found;
-    if (auto announced = in_flight_.extract(correlation); announced && !shape.graph) {
-      found = announced.mapped();
-    } else {
-      auto named = by_name_.find(name);
-      found = tally(named != by_name_.end() ? named->second : find_or_add(name, {}, false), shape);
+    for (const Run& run : runs) {
+      Tally& tally = tally_of(run);
+      log_shape(tally);
+      if (tally.launches++ == 0) unlogged_.push_back(&tally);
+      tally.nanoseconds += run.nanoseconds;
+      Kernel& kernel = *tally.kernel;
+      kernel.nanoseconds += run.nanoseconds;
+      kernel.timed_launches++;
+      kernel.launches += run.shape.graph;
+      reckon(kernel);
     }
-    log_shape(*found);
-    if (found->launches++ == 0) unlogged_.push_back(found);
-    found->nanoseconds += nanoseconds;
-    found->kernel->nanoseconds += nanoseconds;
-    found->kernel->timed_launches++;
-    found->kernel->launches += shape.graph;
   }
 
   void log_times() {
-    std::lock_guard lock(mutex_);
-    std::string lines;
-    for (Tally* tally : unlogged_) {
+    std::unique_lock lock(mutex_);
+    for (Tally* tally : std::exchange(unlogged_, {})) {
       Object line;
-      line.set("type", "time").set("shape", tally->id).set("launches", tally->launches);
-      if (!std::exchange(tally->arguments_logged, true))
-        line.set("arguments", in_hex(tally->arguments)).set("varied", in_hex(tally->varied));
-      lines += line.set("nanoseconds", tally->nanoseconds).text() + "\n";
-      tally->launches = tally->nanoseconds = 0;
+      line.set("type", "time").set("shape", tally->id);
+      line.set("launches", std::exchange(tally->launches, 0));
+      line.set("nanoseconds", std::exchange(tally->nanoseconds, 0));
+      tally->arguments.describe_if_changed(line);
+      log(line);
     }
-    unlogged_.clear();
+    lock.unlock();
+    write_journal();
+  }
+
+  // Launches on other threads go on meanwhile.
+  void write_journal() {
+    std::lock_guard in_order(writing_);
+    std::unique_lock lock(mutex_);
+    std::string lines = std::exchange(unwritten_, {});
+    lock.unlock();
     if (!lines.empty()) folder_.log(lines);
   }
 
@@ -148,36 +158,46 @@ class Ledger {
 
   static Word threads(const Shape& shape) { return volume(shape.grid) * volume(shape.block); }
 
-  static std::vector<std::string> in_hex(std::vector<std::string> values) {
-    for (std::string& value : values) value = hex(value);
-    return values;
-  }
-
-  bool is_due(Kernel& kernel, const Shape& shape) {
-    int doublings = 64 - __builtin_clzll(volume(shape.grid) | 1);
-    Word count = ++kernel.launches_by_size[{shape.block, shape.shared_bytes, doublings}];
-    Word due = 1;
+  bool is_due(const Tally& tally) {
+    Word count = ++*tally.launches_of_this_size, due = 1;
     while (due < count) due = 4 * due - 2;
     if (count != due) return false;
+    const Kernel& kernel = *tally.kernel;
     // A much larger launch may matter though the small ones before it did not.
-    if (threads(shape) >= 2 * kernel.largest_sampled) return kernel.samples < 2 * kSamples;
-    double all = 0;
-    for (const auto& [facts, other] : kernels_) all += other.expected_time();
-    return kernel.samples < kSamples && kernel.expected_time() >= kShareThatMatters * all;
+    if (threads(tally.shape) >= 2 * kernel.largest_sampled) return kernel.samples < 2 * kSamples;
+    return kernel.samples < kSamples && kernel.expected_time >= kShareThatMatters * expected_time_;
+  }
+
+  void reckon(Kernel& kernel) {
+    if (!kernel.timed_launches) return;
+    double expected = 1.0 * kernel.nanoseconds / kernel.timed_launches * kernel.launches;
+    expected_time_ += expected - std::exchange(kernel.expected_time, expected);
+  }
+
+  // A kernel that no launch call announced ran as part of a graph, or by a call that is not known.
+  Tally& tally_of(const Run& run) {
+    if (auto announced = in_flight_.extract(run.correlation); announced && !run.shape.graph)
+      return *announced.mapped();
+    auto named = by_name_.find(run.name);
+    Kernel* kernel = named != by_name_.end() ? named->second : find_or_add(run.name, {}, false);
+    return *tally(kernel, run.shape);
   }
 
   Kernel* find_or_add(const std::string& name, Object facts, bool wanted) {
     facts.set("type", "kernel").set("name", name);
     auto [at, added] =
         kernels_.try_emplace(facts.text(), Kernel{unsigned(kernels_.size()), name, wanted});
-    if (added) folder_.log(facts.set("id", at->second.id));
-    return by_name_[name] = &at->second;
+    if (added) log(facts.set("id", at->second.id));
+    return by_name_[at->second.name] = &at->second;
   }
 
   Tally* tally(Kernel* kernel, const Shape& shape) {
-    auto [at, added] = kernel->tallies.try_emplace(shape, Tally{kernel, shape, shapes_});
-    shapes_ += added;
-    return &at->second;
+    if (auto known = kernel->tallies.find(shape); known != kernel->tallies.end())
+      return &known->second;
+    int doublings = 64 - __builtin_clzll(volume(shape.grid) | 1);
+    Word* of_this_size = &kernel->launches_by_size[{shape.block, shape.shared_bytes, doublings}];
+    Tally fresh{kernel, shape, shapes_++, of_this_size};
+    return &kernel->tallies.emplace(shape, fresh).first->second;
   }
 
   void log_shape(Tally& tally) {
@@ -187,20 +207,23 @@ class Ledger {
     shape.set("grid", s.grid).set("block", s.block).set("shared_bytes", s.shared_bytes);
     shape.set("cooperative", s.cooperative).set("graph", s.graph);
     if (volume(s.cluster)) shape.set("cluster", s.cluster);
-    folder_.log(Object()
-                    .set("type", "shape")
-                    .set("id", tally.id)
-                    .set("kernel", tally.kernel->id)
-                    .set("shape", shape));
+    Object line;
+    line.set("type", "shape").set("id", tally.id).set("kernel", tally.kernel->id);
+    log(line.set("shape", shape));
   }
 
+  void log(const Object& line) { unwritten_.append(line.text()).push_back('\n'); }
+
   Folder& folder_;
-  std::mutex mutex_;
+  std::mutex mutex_, writing_;
   std::map<std::string, Kernel> kernels_;
-  std::unordered_map<std::string, Kernel*> by_name_;
-  std::unordered_map<uint32_t, Tally*> in_flight_;
+  std::unordered_map<std::string_view, Kernel*> by_name_;
+  std::pmr::unsynchronized_pool_resource pool_;
+  std::pmr::unordered_map<uint32_t, Tally*> in_flight_{&pool_};
   std::vector<Tally*> unlogged_;
+  std::string unwritten_;
   unsigned shapes_ = 0;
+  double expected_time_ = 0;
 };
 
 }  // namespace regwise

@@ -12,13 +12,12 @@
 
 namespace regwise {
 
-// A thread's progress through one call into the driver.
+// A thread's progress through one call into the driver. It has no destructor, since the runtime
+// calls the driver after a thread's destructors have run.
 struct Call {
   bool inside_gate = false, alone = false;
   Ticket ticket;
-  Probe* probe = nullptr;
-  std::optional<Snapshot> snapshot;
-  Object facts;
+  Snapshot* snapshot = nullptr;  // owned, between its two halves
 };
 
 class Recorder {
@@ -29,41 +28,28 @@ class Recorder {
         functions(folder, images, ledger, pattern),
         probe_folder_(std::move(probes)) {}
 
-  void before_launch(Launch launch, CUcontext context, uint32_t correlation, Call& call) {
+  void before_launch(Launch launch, CUcontext current, uint32_t correlation, Call& call) {
+    CUcontext context = context_of(launch.stream, current);
+    if (!launch.handle || !context) return;
+    InContext there(context, current);
     auto function = functions.find(context, launch.handle);
     if (!volume(launch.shape.cluster)) launch.shape.cluster = function->cluster;
     launch.shape.graph = is_capturing(launch.stream);
-    call.ticket = ledger.admit(function->kernel, launch.shape, correlation);
-    std::vector<std::string> arguments;
-    noting_obstacles(call, [&] {
-      arguments = launch.arguments(function->layout);
-      ledger.note_arguments(*call.ticket.tally, arguments);
-    });
-    if (!call.ticket.sampled || arguments.size() != function->layout.size()) return;
-    call.alone = gate.enter_alone(kPatience);
-    call.inside_gate = true;
-    noting_obstacles(call, [&] {
-      if (!call.alone)
-        throw LastingObstacle("another thread's call into the driver did not return");
-      // Waiting for the GPU would invalidate the capture.
-      if (captures) throw Obstacle("it ran while a stream was being captured into a graph");
-      call.probe = &probe(context, function->arch);
-      call.probe->await_idle(
-          "other GPU work did not end within 10 s; it may be waiting for this kernel");
-      call.facts = describe(launch, *function, call.ticket);
-      call.snapshot.emplace(*call.probe, folder, call.ticket.first);
-      call.snapshot->take_before(arguments, globals.of(function->module, function->kernel->name),
-                                 allocations.reachable(context, function->device));
-    });
+    call.ticket = ledger.admit(function->kernel, launch, function->layout, correlation);
+    if (call.ticket.sampled)
+      noting_obstacles(call, [&] { begin_snapshot(launch, *function, context, call); });
   }
 
-  void after_launch(bool launched, uint32_t correlation, Call& call) {
+  void after_launch(bool launched, CUcontext current, uint32_t correlation, Call& call) {
+    std::unique_ptr<Snapshot> snapshot(call.snapshot);
     ledger.settle(call.ticket, correlation, launched);
-    if (!call.snapshot || !launched) return;
+    if (!snapshot || !launched) return;
     noting_obstacles(call, [&] {
-      call.probe->await_idle(
+      InContext there(snapshot->probe.context, current);
+      snapshot->probe.await_idle(
           "it did not end within 10 s; it may be waiting for the host or for another kernel");
-      call.snapshot->take_after(call.facts);
+      ledger.write_journal();  // the snapshot refers to it
+      snapshot->take_after();
       ledger.count_sample(*call.ticket.tally);
     });
     Timer::flush();  // whether a kernel matters is judged by the times so far
@@ -94,18 +80,42 @@ class Recorder {
   std::atomic<int> captures{0};
 
  private:
+  // A CUkernel runs in its stream's context, whichever is current. A stream that may be capturing
+  // is not asked, for that could invalidate the capture.
+  CUcontext context_of(CUstream stream, CUcontext current) const {
+    bool implicit = !stream || stream == CU_STREAM_LEGACY || stream == CU_STREAM_PER_THREAD;
+    CUcontext own;
+    return implicit || captures || !WORKS(cuStreamGetCtx, stream, &own) ? current : own;
+  }
+
+  void begin_snapshot(const Launch& launch, const Function& function, CUcontext context,
+                      Call& call) {
+    std::vector<std::string> arguments = launch.arguments(function.layout);
+    call.alone = gate.enter_alone(kPatience);
+    call.inside_gate = true;
+    if (!call.alone) throw LastingObstacle("another thread's call into the driver did not return");
+    // Waiting for the GPU would invalidate the capture.
+    if (captures) throw Obstacle("it ran while a stream was being captured into a graph");
+    Probe& probe = probe_in(context, function.arch);
+    probe.await_idle("other GPU work did not end within 10 s; it may be waiting for this kernel");
+    auto snapshot = std::make_unique<Snapshot>(
+        probe, folder, describe(launch, function, call.ticket), call.ticket.first);
+    snapshot->take_before(arguments, globals.of(function.module, function.kernel->name),
+                          allocations.reachable(context, function.device));
+    call.snapshot = snapshot.release();
+  }
+
   template <class Step>
   void noting_obstacles(Call& call, Step step) {
     try {
       step();
     } catch (const std::exception& obstacle) {
-      call.snapshot.reset();
       ledger.note(*call.ticket.tally->kernel, obstacle.what(),
                   dynamic_cast<const LastingObstacle*>(&obstacle));
     }
   }
 
-  Probe& probe(CUcontext context, const std::string& arch) {
+  Probe& probe_in(CUcontext context, const std::string& arch) {
     std::unique_lock lock(mutex_);
     if (auto found = probes_.find(context); found != probes_.end()) return found->second;
     lock.unlock();

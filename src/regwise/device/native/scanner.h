@@ -27,13 +27,13 @@ constexpr std::chrono::seconds kPatience{10};
 // What a scanner keeps in one context between snapshots.
 class Probe {
  public:
-  Probe(CUcontext context, std::string cubin) : context_(context), cubin_(std::move(cubin)) {
+  Probe(CUcontext context, std::string cubin) : context(context), cubin_(std::move(cubin)) {
     MUST(cuEventCreate, &idle_, CU_EVENT_DISABLE_TIMING);
   }
 
   // Unlike cuCtxSynchronize this gives up, for a kernel may be waiting on the thread that we hold.
   void await_idle(const char* obstacle) {
-    MUST(cuCtxRecordEvent, context_, idle_);
+    MUST(cuCtxRecordEvent, context, idle_);
     auto deadline = std::chrono::steady_clock::now() + kPatience;
     CUresult state;
     while ((state = DRIVER(cuEventQuery)(idle_)) == CUDA_ERROR_NOT_READY) {
@@ -52,11 +52,11 @@ class Probe {
     MUST(cuModuleGetFunction, &digest, module, "regwise_digest");
   }
 
+  const CUcontext context;
   CUstream stream = nullptr;
   CUfunction digest = nullptr;
 
  private:
-  CUcontext context_;
   std::string cubin_;
   CUevent idle_;
 };

@@ -12,15 +12,15 @@ namespace regwise {
 class Snapshot {
  public:
   // Later samples leave a quarter of the limit to kernels that have none yet.
-  Snapshot(Probe& probe, Folder& folder, bool first)
-      : probe_(probe), folder_(folder), part_(first ? 1 : 0.75) {}
+  Snapshot(Probe& probe, Folder& folder, Object facts, bool first)
+      : probe(probe), folder_(folder), facts_(std::move(facts)), part_(first ? 1 : 0.75) {}
 
   // A kernel may reach any allocation through a stored pointer, so all are taken. If they do not
   // fit, those that its arguments and globals point into may do; a replay shows whether they did.
   void take_before(const std::vector<std::string>& arguments,
                    const std::map<std::string, Span>& globals,
                    const std::vector<Allocation>& allocations) {
-    Scanner scanner(probe_, folder_);
+    Scanner scanner(probe, folder_);
     std::set<Word> pointers;
     for (const std::string& argument : arguments) {
       arguments_.push_back(hex(argument));
@@ -47,8 +47,8 @@ class Snapshot {
     throw Obstacle(kFull);
   }
 
-  void take_after(Object facts) {
-    auto after = Scanner(probe_, folder_).store(chunks(), 1);
+  void take_after() {
+    auto after = Scanner(probe, folder_).store(chunks(), 1);
     if (!after) throw Obstacle(kFull);
     std::vector<Object> regions;
     size_t at = 0;
@@ -64,8 +64,10 @@ class Snapshot {
       at = end;
     }
     folder_.put_snapshot(
-        facts.set("arguments", arguments_).set("whole", whole_).set("regions", regions));
+        facts_.set("arguments", arguments_).set("whole", whole_).set("regions", regions));
   }
+
+  Probe& probe;
 
  private:
   static constexpr Word kLargestPointerTable = 64 << 10;
@@ -90,8 +92,8 @@ class Snapshot {
     return all;
   }
 
-  Probe& probe_;
   Folder& folder_;
+  Object facts_;
   double part_;
   bool whole_ = true;
   std::vector<Region> regions_;

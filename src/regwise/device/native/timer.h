@@ -41,8 +41,10 @@ class Timer {
   // Brings finished launches into the journal. False once the process is ending.
   static bool flush() {
     std::lock_guard lock(flushing_);
-    if (!finished_) cuptiActivityFlushAll(0);
-    return !finished_;
+    if (finished_) return false;
+    cuptiActivityFlushAll(0);
+    ledger_->write_journal();
+    return true;
   }
 
  private:
@@ -53,6 +55,7 @@ class Timer {
     std::lock_guard lock(flushing_);
     finished_ = true;
     cuptiActivityFlushAll(CUPTI_ACTIVITY_FLAG_FLUSH_FORCED);
+    ledger_->write_journal();
   }
 
   static void CUPTIAPI lend_buffer(uint8_t** buffer, size_t* size, size_t* most_records) {
@@ -62,25 +65,31 @@ class Timer {
   }
 
   static void CUPTIAPI read_buffer(CUcontext, uint32_t, uint8_t* buffer, size_t, size_t filled) {
+    std::vector<Run> runs;
     CUpti_Activity* record = nullptr;
-    while (cuptiActivityGetNextRecord(buffer, filled, &record) == CUPTI_SUCCESS)
+    while (cuptiActivityGetNextRecord(buffer, filled, &record) == CUPTI_SUCCESS) {
       // Later versions of this record only add fields at its end.
-      if (record->kind == CUPTI_ACTIVITY_KIND_CONCURRENT_KERNEL)
-        add(*reinterpret_cast<CUpti_ActivityKernel9*>(record));
+      auto& kernel = *reinterpret_cast<CUpti_ActivityKernel9*>(record);
+      if (record->kind == CUPTI_ACTIVITY_KIND_CONCURRENT_KERNEL && counts(kernel))
+        runs.push_back(
+            {kernel.correlationId, kernel.name, shape_of(kernel), kernel.end - kernel.start});
+    }
+    ledger_->add_times(runs);
     std::free(buffer);
     ledger_->log_times();
   }
 
-  static void add(const CUpti_ActivityKernel9& run) {
-    if (!run.name || !run.start || run.end < run.start || !std::strcmp(run.name, "regwise_digest"))
-      return;
-    Shape shape{{unsigned(run.gridX), unsigned(run.gridY), unsigned(run.gridZ)},
-                {unsigned(run.blockX), unsigned(run.blockY), unsigned(run.blockZ)},
-                unsigned(run.dynamicSharedMemory),
-                {run.clusterX, run.clusterY, run.clusterZ},
-                run.launchType == CUPTI_ACTIVITY_LAUNCH_TYPE_COOPERATIVE_SINGLE_DEVICE,
-                run.graphId != 0};
-    ledger_->add_time(run.correlationId, run.name, shape, run.end - run.start);
+  static bool counts(const CUpti_ActivityKernel9& run) {
+    return run.name && run.start && run.start <= run.end && std::strcmp(run.name, "regwise_digest");
+  }
+
+  static Shape shape_of(const CUpti_ActivityKernel9& run) {
+    return {{unsigned(run.gridX), unsigned(run.gridY), unsigned(run.gridZ)},
+            {unsigned(run.blockX), unsigned(run.blockY), unsigned(run.blockZ)},
+            unsigned(run.dynamicSharedMemory),
+            {run.clusterX, run.clusterY, run.clusterZ},
+            run.launchType == CUPTI_ACTIVITY_LAUNCH_TYPE_COOPERATIVE_SINGLE_DEVICE,
+            run.graphId != 0};
   }
 
   static inline Ledger* ledger_;
