@@ -1,0 +1,1 @@
+"""What recording costs a program, and how that grows. Needs a GPU."""
