@@ -48,7 +48,7 @@ def test_an_assumption_reaches_the_build(tmp_path, programs, tune_and_rebuild):
 
 
 def test_a_comment_in_the_source_is_obeyed(tmp_path, programs, tune_and_rebuild):
-    marked = "float late = own[0] * own[kCount];  // regwise: park\n  float values["
+    marked = "float late = own[0] + own[kCount];  // regwise: park\n  float values["
     source = (programs / "starved.cu").read_text().replace("float values[", marked)
     (tmp_path / "main.cu").write_text(source.replace("= values[i];", "= values[i] + late;"))
     verdict, passes = tune_and_rebuild("slow_mix")
