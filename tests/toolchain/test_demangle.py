@@ -1,6 +1,6 @@
 import pytest
 
-from regwise.toolchain.demangle import demangle, short_name
+from regwise.toolchain.demangle import bare_name, demangle, short_name
 
 
 @pytest.mark.parametrize(
@@ -43,3 +43,7 @@ def test_a_symbol_too_long_for_the_runtime_is_still_read():
     names = [f"Argument{number}" for number in range(100, 200)]
     symbol = "_Z1kIJ" + "".join(f"{len(name)}{name}" for name in names) + "EEvv"
     assert short_name(symbol) == f"k<{', '.join(names)}>"
+
+
+def test_the_bare_name_of_a_member_of_a_template_is_the_members():
+    assert bare_name("_ZN2ns5StackIiE4pushIfEEvT_") == "push"

@@ -76,8 +76,11 @@ def short_name(name: str) -> str:
 
 
 def bare_name(name: str) -> str:
-    """As `flux`: the word that stands in the definition."""
-    return short_name(name).partition("<")[0].rpartition("::")[2]
+    """`push` for `ns::Stack<int>::push<float>`, as a call or a definition spells it."""
+    bare = short_name(name)
+    while (shorter := re.sub(r"<[^<>]*>", "", bare)) != bare:
+        bare = shorter
+    return bare.partition("<")[0].rpartition("::")[2]
 
 
 def _plain_short_name(readable: str) -> str | None:

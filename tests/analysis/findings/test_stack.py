@@ -39,6 +39,11 @@ def test_each_cause_has_one_finding_that_names_it(explained, kernel, code, names
     assert (finding.names, pointed_at(finding)) == (names, caret)
 
 
+def test_an_index_is_not_taken_for_the_variable_whose_address_leaves(explained):
+    finding = explained("virtual.cu").only("nearest", "escaped-address")
+    assert sorted(finding.names) == ["best", "trial"]
+
+
 @pytest.mark.parametrize("kernel", ["histogram", "lookup", "escapes", "copies", "sine", "prints"])
 def test_the_size_is_that_of_the_cubins_stack(explained, kernel):
     report = explained(FILE).kernels[kernel]

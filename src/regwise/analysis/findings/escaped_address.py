@@ -7,13 +7,12 @@ from typing import Literal, get_args
 
 from regwise.analysis.findings.context import Context
 from regwise.analysis.findings.draft import Draft, Pending, quoted, subject_of
-from regwise.analysis.findings.sites import bare_name
 from regwise.analysis.findings.source import Edit
 from regwise.analysis.findings.stack import LIBRARY_PREFIXES, Escape, StackObject
 from regwise.analysis.findings.trials import Trial
 from regwise.analysis.findings.variables import locals_among, variables_in
 from regwise.model.finding import Remedy
-from regwise.toolchain.demangle import short_name
+from regwise.toolchain.demangle import bare_name, short_name
 
 _INLINING = (
     r"\b(?:__noinline__|inline|__inline__)\b|__attribute__\s*\(\(\s*(?:__)?noinline(?:__)?\s*\)\)"
@@ -115,10 +114,16 @@ def _names(context: Context, held: StackObject) -> list[str]:
     if known := variables_in(context, held):
         return known
     for statement in context.sites.statements(_escapes(held)[0].instruction):
+        # What indexes something else is read for its value.
+        indices = {
+            word
+            for root, whole in statement.subscripts()
+            for word in whole._replace(start=root.end).identifiers()
+        }
         found = [
             (word, declaration)
             for word, declaration in locals_among(statement.identifiers())
-            if word != declaration.name and not declaration.is_parameter
+            if word != declaration.name and not declaration.is_parameter and word not in indices
         ]
         made = context.sites.of(held.made_by).line if held.made_by else None
         choices = (

@@ -5,10 +5,10 @@ from collections.abc import Iterator
 
 from regwise.analysis.findings.context import Context
 from regwise.analysis.findings.draft import Draft
-from regwise.analysis.findings.sites import Site, bare_name
+from regwise.analysis.findings.sites import Site
 from regwise.model.finding import Remedy
 from regwise.sass.program import Body, Call, Program
-from regwise.toolchain.demangle import short_name
+from regwise.toolchain.demangle import bare_name, short_name
 
 _DEFAULT_STACK_BYTES = 1024
 _IMMEDIATE = re.compile(r"-?0x[0-9a-f]+")

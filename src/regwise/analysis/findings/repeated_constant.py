@@ -12,7 +12,7 @@ from typing import NamedTuple
 
 from regwise.analysis.findings.context import Context
 from regwise.analysis.findings.draft import Draft, Pending, counted, quoted
-from regwise.analysis.findings.sites import Site, bare_name
+from regwise.analysis.findings.sites import Site
 from regwise.analysis.findings.trials import Built, Trial
 from regwise.flow.loops import find_loops
 from regwise.ptx.syntax import (
@@ -29,6 +29,7 @@ from regwise.ptx.syntax import (
 )
 from regwise.ptx.types import type_bits
 from regwise.sass.program import Body, Program
+from regwise.toolchain.demangle import bare_name
 
 _LOADS = frozenset({"LDC", "ULDC", "LDCU"})
 _FIXED_ADDRESS = re.compile(r"c\[0x([03])\]\[(0x[0-9a-f]+|U?RZ)\]")

@@ -13,7 +13,7 @@ from regwise.model.report import Place
 from regwise.ptx.syntax import Function, Instruction, Location, Module
 from regwise.sass.program import Step
 from regwise.storage.memo import until_changed
-from regwise.toolchain.demangle import short_name
+from regwise.toolchain.demangle import bare_name
 
 
 class Site(NamedTuple):
@@ -153,14 +153,6 @@ class Sites:
             if location.line and location.file in self._paths:
                 yield location
             location = location.inlined_at
-
-
-def bare_name(symbol: str) -> str:
-    """`push` for `ns::Particle::push<float>`, as a call or a definition spells it."""
-    name = short_name(symbol)
-    while (shorter := re.sub(r"<[^<>]*>", "", name)) != name:
-        name = shorter
-    return name.rpartition("::")[2]
 
 
 def _asm_around(span: Span) -> Span | None:

@@ -5,11 +5,11 @@ from collections.abc import Iterator
 
 from regwise.analysis.findings.context import Context
 from regwise.analysis.findings.draft import Draft, quoted
-from regwise.analysis.findings.sites import Site, bare_name
+from regwise.analysis.findings.sites import Site
 from regwise.model.finding import Remedy
 from regwise.ptx.calls import call_target
 from regwise.ptx.syntax import Symbol
-from regwise.toolchain.demangle import short_name
+from regwise.toolchain.demangle import bare_name, short_name
 
 _SUPPLIED_BY_THE_DRIVER = frozenset({"vprintf", "malloc", "free", "__assertfail"})
 _REMEDIES = (
