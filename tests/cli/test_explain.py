@@ -46,7 +46,7 @@ def test_flags_follow_the_dashes_and_source_stays_text(regwise_cli, tmp_path):
     source = tmp_path / "my [red] kernél.cu"
     text = b"__global__ void f(int *a) { int t[N] = {}; ++t[a[1]]; a[0] = t[a[2]]; } // [/b] \xe9"
     source.write_bytes(b"\xef\xbb\xbf\r\n" + text + b"\r\n")
-    result = regwise_cli("explain", source, "--block", "64", "--", "-DN=50", "-arch=sm_86", "-dc")
+    result = regwise_cli("explain", source, "--block", "8x8", "--", "-DN=50", "-arch=sm_86", "-dc")
     assert "f(int*)   sm_86, 64 threads\n" in result.stdout
     assert "this is relocatable code, linked alone" in result.stdout
     assert "200 B, no spills" in result.stdout
@@ -85,3 +85,9 @@ def test_a_file_name_that_is_not_utf_8_reaches_the_json(tmp_path, regwise_cli):
     )
     result = regwise_cli("explain", path, "--json")
     assert "caf\ufffd.ptx" in json.dumps(json.loads(result.stdout), ensure_ascii=False)
+
+
+@pytest.mark.parametrize(("block", "words"), [("32,32,2", "not 2048"), ("16*16", "as 16x16")])
+def test_a_block_that_cannot_be_is_refused(regwise_cli, block, words):
+    result = regwise_cli("explain", MEMORY, "--block", block)
+    assert (result.returncode, words in result.stderr) == (2, True)

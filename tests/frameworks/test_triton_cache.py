@@ -62,7 +62,7 @@ def test_a_notebook_gets_escaped_html_and_nothing_is_printed(triton_cache, capsy
 @pytest.mark.parametrize(
     ("arguments", "words"),
     [
-        (["."], "holds no kernel that Triton compiled"),
+        (["."], "neither a recording nor Triton's cache"),
         (["cache", "-k", "rung"], "its kernels are ring"),
         (["cache", "--arch", "sm_80"], "for sm_90a, not sm_80"),
         (["cache", "--", "-O1"], "flags can change nothing"),

@@ -108,6 +108,12 @@ def test_a_compile_error_has_the_compilers_words(tmp_path):
         compile_to_ptx(tmp_path / "k.cu", [], "sm_90")
 
 
+def test_a_compile_error_shows_the_flags_that_were_used(tmp_path):
+    (tmp_path / "k.cu").write_text('#include "absent.h"\n')
+    with pytest.raises(RegwiseError, match=r"flags lack: -Iinclude '-DNAME=a b'$"):
+        compile_to_ptx(tmp_path / "k.cu", ["-Iinclude", "-c", "-DNAME=a b"], "sm_90")
+
+
 @pytest.mark.parametrize(
     ("flags", "arch", "words"),
     [

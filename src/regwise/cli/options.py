@@ -1,11 +1,15 @@
 """Options that several commands share, so that they are spelled and explained alike."""
 
+import math
+import re
 from pathlib import Path
 from typing import Annotated
 
 import typer
 
 from regwise.model.errors import RegwiseError
+
+_MOST_THREADS = 1024
 
 FileArgument = Annotated[
     str,
@@ -45,9 +49,22 @@ ArchOption = Annotated[
         help="Architecture, as sm_90. Default: the input's, else the local GPU's, else sm_90.",
     ),
 ]
+
+
+def _threads(text: str) -> int:
+    if not re.fullmatch(r"\d{1,9}([x×,]\d{1,9}){0,2}", text):
+        raise typer.BadParameter(f"{text} is neither a count, as 256, nor a shape, as 16x16")
+    threads = math.prod(map(int, re.findall(r"\d+", text)))
+    if not 1 <= threads <= _MOST_THREADS:
+        raise typer.BadParameter(f"a block has 1 to {_MOST_THREADS} threads, not {threads}")
+    return threads
+
+
 BlockOption = Annotated[
     int | None,
-    typer.Option("--block", metavar="THREADS", min=1, max=1024, help="Threads in a block."),
+    typer.Option(
+        "--block", metavar="THREADS", parser=_threads, help="Threads in a block, as 256 or 16x16."
+    ),
 ]
 DynamicSharedOption = Annotated[
     int, typer.Option(metavar="BYTES", min=0, help="Dynamic shared memory of a block.")

@@ -35,8 +35,8 @@ def read_object(folder: Path, request: Request) -> list[Kernel]:
     entries = list(_entries(folder))
     if not entries:
         raise RegwiseError(
-            f"{folder} is a folder, and holds no kernel that Triton compiled for NVIDIA",
-            help="give a file, or Triton's cache (~/.triton/cache); `regwise scan` reads the rest",
+            f"{folder} is a folder, and neither a recording nor Triton's cache for NVIDIA",
+            help="give one source or binary; `regwise scan` ranks the kernels of a build's folder",
         )
     names = list(dict.fromkeys(metadata.name for _, metadata in entries))
     chosen = select(request.pattern, names, str(folder))

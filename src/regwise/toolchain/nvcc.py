@@ -118,7 +118,7 @@ class _Nvcc(Struct, frozen=True):
             raise RegwiseError(
                 f"nvcc cannot compile {self.source}",
                 detail="\n".join(lines).strip(),
-                help=_advice(output),
+                help=_advice(output, self.options),
             )
         return output
 
@@ -193,11 +193,13 @@ def _check_source(path: Path) -> None:
         )
 
 
-def _advice(output: str) -> str:
+def _advice(output: str, options: Sequence[str]) -> str:
     if re.search(r"unsupported (GNU|clang) version|host compiler|Unsupported \.version", output):
         return "run `regwise doctor`"
     if "Unsupported gpu architecture" in output:
         return "`nvcc --list-gpu-code` lists the architectures that this toolkit knows"
+    if given := shlex.join(word for word in options if word != "-lineinfo"):
+        return f"if your build compiles it, add after `--` what these flags lack: {given}"
     return "give the flags of your build after `--`, as in `-- -Iinclude -DN=4 -std=c++20`"
 
 
