@@ -1,69 +1,75 @@
-"""The time that `regwise explain` takes, against nvcc's own compile of the same file.
+"""`regwise explain` beside nvcc's compile of a source, and beside `cuxray report` on its cubin.
 
-    python -m benchmarks.explain_speed FILE... [--runs N] [-- FLAGS]
+    python -m benchmarks.explain_speed [--runs N] [FILE... [-- FLAGS]]
 
-Each is a whole process, timed by the wall clock; the best of the runs counts. nvcc runs with `-c`.
-A cold explain starts with an empty cache, and may take 2.5 times nvcc's time plus 2 s. A repeat may
-take 0.5 s. Exits with 1 if either is missed. Use two cores or more, with nothing else running.
+Without files it takes examples/flux.cu and four kernels of the corpus. From source, a first run may
+take 2.5 times as long as `nvcc -c` plus 2 s, and a repeat 0.5 s. On the cubin, built with
+`-lineinfo`, a first run must be 3 times as fast as cuxray. Exits with 1 otherwise.
 """
 
 import argparse
-import os
-import subprocess
 import sys
 import tempfile
 import time
 from collections.abc import Sequence
 from pathlib import Path
 
+from benchmarks.corpus.packages import run
+from benchmarks.corpus.sources import load
+from benchmarks.costs import REGWISE, meets, print_costs, side_by_side
+from benchmarks.peer import cuxray
 from regwise.toolchain.tools import find_tool
 
-_COLD_FACTOR = 2.5
-_COLD_EXTRA_SECONDS = 2.0
+_FLUX = Path(__file__).parents[1] / "examples/flux.cu"
+_CORPUS = "lbmpy", "cub", "cutlass", "gri"
+_COLD_FACTOR, _COLD_EXTRA_SECONDS = 2.5, 2.0
 _REPEAT_SECONDS = 0.5
-_REPEATS = 3
+_PEER_FACTOR = 3
+_LONG_SECONDS = 30
+"""A source that takes nvcc this long is compiled and explained only once."""
 
 
-def seconds(command: Sequence[str | Path], cache: Path) -> float:
-    environment = {**os.environ, "REGWISE_CACHE": str(cache)}
+def judge(source: Path, flags: Sequence[str], runs: int, folder: Path) -> bool:
+    nvcc, cubin = find_tool("nvcc").path, folder / "kernel.cubin"
     started = time.perf_counter()
-    result = subprocess.run(command, env=environment, capture_output=True, text=True, check=False)
-    if result.returncode != 0:
-        sys.exit(result.stderr)
-    return time.perf_counter() - started
-
-
-def measure(file: Path, flags: Sequence[str]) -> tuple[float, float, float]:
-    """nvcc, a cold explain and a repeat."""
-    explain = [sys.executable, "-m", "regwise", "explain", file, "--", *flags]
-    with tempfile.TemporaryDirectory() as name:
-        folder = Path(name)
-        nvcc = [find_tool("nvcc").path, *flags, "-c", "-x", "cu", file, "-o", folder / "out.o"]
-        return (
-            seconds(nvcc, folder),
-            seconds(explain, folder),
-            min(seconds(explain, folder) for _ in range(_REPEATS)),
-        )
+    run(nvcc, *flags, "-lineinfo", "-cubin", "-x", "cu", source, "-o", cubin)
+    is_long = time.perf_counter() - started > _LONG_SECONDS
+    explain = *REGWISE, "explain", source, "--", *flags
+    compiling = nvcc, *flags, "-c", "-x", "cu", source, "-o", folder / "kernel.o"
+    costs = side_by_side({"nvcc -c": compiling, "explain": explain}, folder, 1 if is_long else runs)
+    costs |= side_by_side({"explain again": explain}, folder, runs, warm=True)
+    on_cubin = {
+        "cuxray report": cuxray("report", cubin),
+        "explain cubin": (*REGWISE, "explain", cubin),
+    }
+    costs |= side_by_side(on_cubin, folder, runs)
+    print(f"{source.name}, a cubin of {cubin.stat().st_size / 1e3:,.0f} kB")
+    print_costs(costs)
+    compiled, cold, again, theirs, ours = (cost.wall for cost in costs.values())
+    allowed, factor = _COLD_FACTOR * compiled + _COLD_EXTRA_SECONDS, theirs / ours
+    verdicts = [
+        meets(f"from source in {cold:.1f} s", f"{allowed:.1f} s", cold <= allowed),
+        meets(f"again in {again:.2f} s", f"{_REPEAT_SECONDS} s", again <= _REPEAT_SECONDS),
+        meets(f"{factor:.2f} times as fast as cuxray", f"{_PEER_FACTOR}", factor >= _PEER_FACTOR),
+    ]
+    return all(verdicts)
 
 
 def main() -> int:
     split = sys.argv.index("--") if "--" in sys.argv else len(sys.argv)
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("files", nargs="+", type=Path)
-    parser.add_argument("--runs", type=int, default=1)
+    parser.add_argument("files", nargs="*", type=Path)
+    parser.add_argument("--runs", type=int, default=3)
     arguments = parser.parse_args(sys.argv[1:split])
     flags = sys.argv[split + 1 :] or ["-arch=sm_90"]
-    print(f"{'nvcc':>7} {'cold':>7} {'allowed':>7} {'repeat':>7}  file (seconds)")
-    missed = False
-    for file in arguments.files:
-        runs = [measure(file, flags) for _ in range(arguments.runs)]
-        nvcc, cold, repeat = map(min, zip(*runs, strict=True))
-        allowed = _COLD_FACTOR * nvcc + _COLD_EXTRA_SECONDS
-        is_slow = cold > allowed or repeat >= _REPEAT_SECONDS
-        missed |= is_slow
-        verdict = "  too slow" if is_slow else ""
-        print(f"{nvcc:7.2f} {cold:7.2f} {allowed:7.2f} {repeat:7.2f}  {file}{verdict}", flush=True)
-    return int(missed)
+    inputs = [(file, flags) for file in arguments.files or [_FLUX]]
+    if not arguments.files:
+        inputs += [(entry.source, entry.flags) for entry in map(load, _CORPUS)]
+    passed = True
+    for source, own_flags in inputs:
+        with tempfile.TemporaryDirectory() as folder:
+            passed &= judge(source, own_flags, arguments.runs, Path(folder))
+    return int(not passed)
 
 
 if __name__ == "__main__":

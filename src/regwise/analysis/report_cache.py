@@ -11,7 +11,7 @@ import msgspec
 from msgspec import Struct
 
 from regwise.hardware.gpus import default_arch
-from regwise.inputs.kinds import is_opencl, is_source
+from regwise.inputs.kinds import is_cubin, is_opencl, is_source
 from regwise.inputs.request import Request
 from regwise.inputs.source_stamp import source_stamp
 from regwise.model.errors import RegwiseError
@@ -39,9 +39,12 @@ class ReportCache:
         self._started = time.time_ns()
         asked = Path.cwd(), request.path, request.pattern, request.arch, request.flags, options
         build = request.command, request.other_commands, request.notes
-        arch = request.arch or ("" if self._is_source else default_arch())
+        # Asking the driver for its GPU is slow, and so is finding ptxas. A cubin needs neither.
+        is_compiled = is_cubin(request)
+        arch = request.arch or ("" if self._is_source or is_compiled else default_arch())
+        tools = _tools(["nvdisasm"] if is_compiled else ["ptxas", "nvdisasm"])
         self._key = cache.cache_key(
-            request.content, repr((asked, build)), arch, *_tools(), *_own_stamps()
+            request.content, repr((asked, build)), arch, *tools, *_own_stamps()
         )
 
     def recall(self) -> Report | None:
@@ -83,9 +86,9 @@ def _changed_at(path: Path) -> int:
         return 0
 
 
-def _tools() -> Iterator[str]:
-    """A cubin can be explained without ptxas, and a fragment of PTX without either."""
-    for name in ("ptxas", "nvdisasm"):
+def _tools(names: Sequence[str]) -> Iterator[str]:
+    """Those that there are: a fragment of PTX can be explained without any."""
+    for name in names:
         with contextlib.suppress(RegwiseError):
             tool = find_tool(name)
             yield f"{tool} {cache.file_stamp(tool.path)}"
@@ -93,4 +96,8 @@ def _tools() -> Iterator[str]:
 
 def _own_stamps() -> Iterator[str]:
     """A version number would miss an edit to a checkout."""
-    return map(cache.file_stamp, sorted(_PACKAGE.rglob("*.py")))
+    for folder, folders, files in os.walk(_PACKAGE):
+        folders[:] = sorted(name for name in folders if name != "__pycache__")
+        for name in sorted(files):
+            status = os.stat(f"{folder}/{name}")  # noqa: PTH116, since pathlib takes five times as long
+            yield f"{status.st_size} {status.st_ctime_ns}"

@@ -57,7 +57,9 @@ def main() -> None:
         context_settings={"help_option_names": ["-h", "--help"]},
     )
     app.callback()(_regwise)
-    for command in COMMANDS:
+    # Reading every command's options takes a tenth of the time of a quick one.
+    named = [command for command in COMMANDS if [command.__name__] == sys.argv[1:2]]
+    for command in named or COMMANDS:
         app.command()(_reporting_failures(command))
     app(fit.with_split_line(sys.argv[1:]), prog_name="regwise")
 

@@ -17,10 +17,12 @@ def occupancy(
     json: JsonOption = False,
 ) -> None:
     """Count resident blocks, with their limit and the next steps."""
-    from regwise.hardware import gpus
     from regwise.hardware import occupancy as calculator
 
-    arch = gpus.default_arch() if arch is None else arch
+    if arch is None:
+        from regwise.hardware.gpus import default_arch
+
+        arch = default_arch()
     result = calculator.occupancy(arch, registers, block, shared)
     if json:
         from regwise.render.json import print_json

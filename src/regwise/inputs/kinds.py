@@ -52,6 +52,10 @@ def is_source(request: Request) -> bool:
     return _kind_of(request.path, request.content) == "source"
 
 
+def is_cubin(request: Request) -> bool:
+    return _kind_of(request.path, request.content) == "cubin"
+
+
 def is_opencl(request: Request) -> bool:
     return _kind_of(request.path, request.content) == "opencl"
 

@@ -1,9 +1,8 @@
-"""The answer of `occupancy`, for the terminal."""
+"""The answer of `occupancy`, for the terminal. Importing rich would add a third to its time."""
 
-from rich.text import Text
+import typer
 
 from regwise.model.occupancy import Occupancy
-from regwise.render.console import stdout
 from regwise.render.words.occupancy import describe_occupancy, describe_steps
 from regwise.render.words.units import counted
 
@@ -16,6 +15,6 @@ def print_occupancy(occupancy: Occupancy) -> None:
     ]
     if occupancy.shared_bytes:
         needs.append(f"{occupancy.shared_bytes:,} B of shared memory")
-    stdout.print(Text(", ".join(needs), "bold"))
+    typer.secho(", ".join(needs), bold=True)
     for label, words in [("occupancy", describe_occupancy(occupancy)), *describe_steps(occupancy)]:
-        stdout.print(f"{label:<12}{words}")
+        typer.echo(f"{label:<12}{words}")
