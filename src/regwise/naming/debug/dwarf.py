@@ -3,10 +3,15 @@
 import re
 from collections.abc import Iterator
 from enum import IntEnum
+from functools import cache
 from typing import Any, NamedTuple
 
+from regwise.binary.cursor import Cursor
 from regwise.model.errors import RegwiseError
 from regwise.ptx.syntax import Data, Integer, Label, Module, Offset, Section, Symbol
+
+MAX_DEPTH = 256
+"""Of entries within entries."""
 
 
 class Tag(IntEnum):
@@ -68,44 +73,65 @@ class Entry(NamedTuple):
     offset: int
     tag: int
     attributes: dict[int, Any]
+    """Only those of `Attribute`, and each only if it is of a type in `_TYPES`."""
     children: list["Entry"]
 
 
+class _Unit(NamedTuple):
+    offset: int
+    version: int
+    address_bytes: int
+
+
+class _Abbreviation(NamedTuple):
+    tag: int
+    has_children: bool
+    fields: list[tuple[int, int]]
+    """Each attribute with its form."""
+
+
+_TYPES: dict[int, tuple[type, ...]] = dict.fromkeys(Attribute, (int,)) | {
+    Attribute.NAME: (str,),
+    Attribute.LOW_PC: (str,),
+    Attribute.HIGH_PC: (str,),
+    Attribute.LOCATION: (int, Expression),
+    Attribute.MEMBER_LOCATION: (int, Expression),
+    Attribute.CONST_VALUE: (object,),
+}
+_LINKS = frozenset({Attribute.ORIGIN, Attribute.SPECIFICATION, Attribute.TYPE})
+_MOST_ORIGINS = 8
+"""An inlined instance leads to the abstract one, and that to a declaration. More is a cycle."""
+
 # nvcc spells `größe` as `gr_u00f6_u00dfe`.
 _ESCAPED_LETTER = re.compile(r"_u((?!00[0-9]|d[89a-f])[0-9a-f]{4})")
+
+# DWARF 4's forms, section 7.5.4. The tables give the size of the value, or of a block's length.
 _FIXED_FORMS = {0x05: 2, 0x06: 4, 0x07: 8, 0x0B: 1, 0x0C: 1, 0x17: 4, 0x19: 0, 0x20: 8}
-_REFERENCE_FORMS = {0x11: 1, 0x12: 2, 0x13: 4, 0x14: 8}
-_BLOCK_FORMS = {0x0A: 1, 0x03: 2, 0x04: 4}
-_ADDRESS, _STRING, _SIGNED, _STRING_OFFSET, _UNSIGNED, _FAR_REFERENCE = (
-    0x01,
-    0x08,
-    0x0D,
-    0x0E,
-    0x0F,
-    0x10,
-)
-_COUNTED_BLOCKS = (0x09, 0x18)
+_REFERENCE_FORMS = {0x11: 1, 0x12: 2, 0x13: 4, 0x14: 8, 0x15: None}
+_BLOCK_FORMS = {0x0A: 1, 0x03: 2, 0x04: 4, 0x09: None, 0x18: None}
+_ADDRESS, _FAR_REFERENCE, _INDIRECT = 0x01, 0x10, 0x16
+_STRING, _STRING_OFFSET = 0x08, 0x0E
+_SIGNED, _UNSIGNED = 0x0D, 0x0F
+
 _OP_ADDRESS, _OP_PLUS, _OP_REGISTER = 0x03, 0x23, 0x90
 
 
-class _Reader:
-    """One section's bytes. A symbol leaves its addend there, and its name in `symbols`."""
+class _Section(Cursor):
+    """A symbol leaves its addend in the bytes, and its name in `symbols`."""
 
     def __init__(self, module: Module, name: str) -> None:
-        self.data = bytearray()
         self.symbols: dict[int, str] = {}
         self.labels: dict[str, int] = {}
-        self.position = 0
-        sections = (item for item in module.items if isinstance(item, Section))
-        for statement in (
-            s for section in sections if section.name == name for s in section.contents
-        ):
+        data = bytearray()
+        sections = (i for i in module.items if isinstance(i, Section) and i.name == name)
+        for statement in (each for section in sections for each in section.contents):
             if isinstance(statement, Label):
-                self.labels[statement.symbol.name] = len(self.data)
+                self.labels[statement.symbol.name] = len(data)
             elif isinstance(statement, Data):
-                self._append(statement)
+                self._append(statement, data)
+        super().__init__(bytes(data), f"its DWARF section {name}")
 
-    def _append(self, statement: Data) -> None:
+    def _append(self, statement: Data, data: bytearray) -> None:
         size = int(statement.type[1:]) // 8
         for value in statement.values:
             if isinstance(value, Integer):
@@ -114,28 +140,14 @@ class _Reader:
                 base, number = (
                     (value.base, value.offset) if isinstance(value, Offset) else (value, 0)
                 )
-                self.symbols[len(self.data)] = base.name if isinstance(base, Symbol) else ""
-            self.data += (number % 256**size).to_bytes(size, "little")
+                self.symbols[len(data)] = base.name if isinstance(base, Symbol) else ""
+            data += (number % 256**size).to_bytes(size, "little")
 
-    def fixed(self, size: int) -> int:
-        self.position += size
-        return int.from_bytes(self.data[self.position - size : self.position], "little")
-
-    def varying(self) -> int:
-        """LEB128."""
-        value = shift = 0
-        while True:
-            byte = self.data[self.position]
-            self.position += 1
-            value |= (byte & 0x7F) << shift
-            shift += 7
-            if byte < 0x80:
-                return value
+    def number(self, size: int | None) -> int:
+        return self.varying() if size is None else self.fixed(size)
 
     def string(self) -> str:
-        start, self.position = self.position, self.data.index(0, self.position) + 1
-        text = self.data[start : self.position - 1].decode(errors="replace")
-        return _ESCAPED_LETTER.sub(lambda found: chr(int(found[1], 16)), text)
+        return _ESCAPED_LETTER.sub(lambda found: chr(int(found[1], 16)), super().string())
 
     def storage(self, expression: Expression) -> Storage | None:
         """None for any expression but the two plain ones."""
@@ -150,8 +162,9 @@ class _Reader:
             found = Storage(name, True)
         elif operation == _OP_ADDRESS:
             found = Storage(self.symbols.get(self.position, ""), False, self.fixed(8))
-            if self.position < expression.end and self.data[self.position] == _OP_PLUS:
-                self.position += 1
+            if self.position < expression.end:
+                if self.fixed(1) != _OP_PLUS:
+                    return None
                 found = found._replace(offset=found.offset + self.varying())
         return found if self.position == expression.end else None
 
@@ -159,25 +172,24 @@ class _Reader:
 class Dwarf:
     def __init__(self, module: Module) -> None:
         self._info, self._abbreviations, self._lists, self._strings = (
-            _Reader(module, f".debug_{name}") for name in ("info", "abbrev", "loc", "str")
+            _Section(module, f".debug_{name}") for name in ("info", "abbrev", "loc", "str")
         )
         self.entries: dict[int, Entry] = {}
-        self.roots: list[Entry] = []
-        try:
-            while self._info.position < len(self._info.data):
-                self._read_unit()
-        except (IndexError, KeyError, ValueError):
-            raise RegwiseError("its DWARF cannot be read") from None
+        self._abbreviations_at = cache(self._read_abbreviations)
+        while self._info.position < len(self._info.data):
+            self._read_unit()
 
     def get(self, entry: Entry, attribute: Attribute) -> Any:
         """From the entry, or from the one that it is an instance of."""
-        while attribute not in entry.attributes:
-            origin = entry.attributes.get(Attribute.ORIGIN)
-            origin = origin or entry.attributes.get(Attribute.SPECIFICATION)
+        for _ in range(_MOST_ORIGINS):
+            own = entry.attributes
+            if attribute in own:
+                return own[attribute]
+            origin = own.get(Attribute.ORIGIN) or own.get(Attribute.SPECIFICATION)
             if origin not in self.entries:
-                return None
+                break
             entry = self.entries[origin]
-        return entry.attributes[attribute]
+        return None
 
     def storage(self, entry: Entry) -> list[Storage]:
         """Every place that a variable is ever in."""
@@ -199,56 +211,74 @@ class Dwarf:
         lists = self._lists
         while offset in lists.symbols:  # each range starts at a label, and two zeros end the list
             lists.position = offset + 16
-            offset = lists.position + 2 + lists.fixed(2)
-            yield Expression(lists.position, offset)
+            start = lists.skip(lists.fixed(2))
+            offset = lists.position
+            yield Expression(start, offset)
 
     def _read_unit(self) -> None:
-        info, unit = self._info, self._info.position
-        end = unit + 4 + info.fixed(4)
-        if info.fixed(2) > 4:
+        info, start = self._info, self._info.position
+        end = info.fixed(4) + info.position
+        version = info.fixed(2)
+        if version > 4:
             raise RegwiseError("its DWARF is newer than version 4")
-        shapes = self._read_abbreviations(info.fixed(4))
-        info.fixed(1)
-        parents = [self.roots]
+        abbreviations = self._abbreviations_at(info.fixed(4))
+        unit = _Unit(start, version, info.fixed(1))
+        parents: list[list[Entry]] = [[]]
         while info.position < end and parents:
             offset, code = info.position, info.varying()
             if not code:
                 parents.pop()
                 continue
-            tag, has_children, fields = shapes[code]
-            attributes = {name: self._value(form, unit) for name, form in fields}
-            entry = self.entries[offset] = Entry(offset, tag, attributes, [])
+            if code not in abbreviations:
+                raise RegwiseError(f"its DWARF uses abbreviation {code}, and does not define it")
+            tag, has_children, fields = abbreviations[code]
+            entry = self.entries[offset] = Entry(offset, tag, self._attributes(fields, unit), [])
             parents[-1].append(entry)
             if has_children:
                 parents.append(entry.children)
+            if len(parents) > MAX_DEPTH:
+                raise RegwiseError(f"its DWARF is nested deeper than the limit of {MAX_DEPTH}")
         info.position = end
 
-    def _read_abbreviations(self, offset: int) -> dict[int, tuple[int, int, list[tuple[int, int]]]]:
-        reader, shapes = self._abbreviations, {}
-        reader.position = offset
-        while code := reader.varying():
-            tag, has_children = reader.varying(), reader.fixed(1)
-            fields = list(iter(lambda: (reader.varying(), reader.varying()), (0, 0)))
-            shapes[code] = tag, has_children, fields
-        return shapes
+    def _read_abbreviations(self, offset: int) -> dict[int, _Abbreviation]:
+        table, found = self._abbreviations, {}
+        table.position = offset
+        while code := table.varying():
+            tag, has_children = table.varying(), bool(table.fixed(1))
+            fields = list(iter(lambda: (table.varying(), table.varying()), (0, 0)))
+            found[code] = _Abbreviation(tag, has_children, fields)
+        return found
 
-    def _value(self, form: int, unit: int) -> object:
+    def _attributes(self, fields: list[tuple[int, int]], unit: _Unit) -> dict[int, Any]:
+        found = {}
+        for name, form in fields:
+            while form == _INDIRECT:
+                form = self._info.varying()
+            value = self._value(form, unit)
+            # A size or a bound may refer to the variable that holds it, and is then not known.
+            is_link = form in _REFERENCE_FORMS or form == _FAR_REFERENCE
+            if isinstance(value, _TYPES.get(name, ())) and is_link == (name in _LINKS):
+                found[name] = value
+        return found
+
+    def _value(self, form: int, unit: _Unit) -> int | str | Expression:
         info = self._info
         if form in _FIXED_FORMS:
             return info.fixed(_FIXED_FORMS[form])
         if form in _REFERENCE_FORMS:
-            return unit + info.fixed(_REFERENCE_FORMS[form])
+            return unit.offset + info.number(_REFERENCE_FORMS[form])
+        if form in _BLOCK_FORMS:
+            return Expression(info.skip(info.number(_BLOCK_FORMS[form])), info.position)
         if form == _STRING:
             return info.string()
         if form in (_UNSIGNED, _SIGNED):
-            return info.varying()
-        symbol = info.symbols.get(info.position, "")
-        if form in (_ADDRESS, _FAR_REFERENCE):
-            number = info.fixed(8)
-            return symbol if form == _ADDRESS else number
+            return info.varying(signed=form == _SIGNED)
+        if form == _FAR_REFERENCE:
+            return info.fixed(unit.address_bytes if unit.version == 2 else 4)
+        if form == _ADDRESS:
+            return info.symbols.get(info.skip(unit.address_bytes), "")
         if form == _STRING_OFFSET:
-            self._strings.position = self._strings.labels.get(symbol, 0) + info.fixed(4)
+            label = info.symbols.get(info.position, "")
+            self._strings.position = self._strings.labels.get(label, 0) + info.fixed(4)
             return self._strings.string()
-        size = info.varying() if form in _COUNTED_BLOCKS else info.fixed(_BLOCK_FORMS[form])
-        info.position += size
-        return Expression(info.position - size, info.position)
+        raise RegwiseError(f"its DWARF has a value of the unknown form {form:#x}")
