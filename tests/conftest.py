@@ -15,6 +15,7 @@ from regwise.model.errors import RegwiseError
 from regwise.model.plan import Choice, TunedKernel
 from regwise.ptx.parser import parse
 from regwise.storage.plans import update_plans
+from regwise.toolchain.clang import find_clang
 from regwise.toolchain.demangle import short_name
 from regwise.toolchain.nvcc import compile_to_ptx
 from regwise.toolchain.tools import find_tool
@@ -90,6 +91,14 @@ def nvcc():
         return result
 
     return run
+
+
+@pytest.fixture(scope="session")
+def clang():
+    try:
+        return find_clang()
+    except RegwiseError as error:
+        pytest.skip(f"{error.message}: {error.help}")
 
 
 @pytest.fixture(scope="session")

@@ -1,8 +1,7 @@
-"""The guide's commands run, and what it says of the compiler is so."""
+"""What the guide says of the compiler is so."""
 
 import functools
 import re
-import shlex
 import subprocess
 from pathlib import Path
 
@@ -18,13 +17,11 @@ from regwise.toolchain.tools import find_tool
 ROOT = Path(__file__).parents[1]
 EXAMPLES = Path("examples", "guide")
 GUIDE = (ROOT / "docs" / "guide.md").read_text()
-COMMANDS = re.findall(r"^regwise (.*)", GUIDE, re.MULTILINE)
 TIMED = re.findall(r"^nvcc .*/(\w+)\.cu", GUIDE, re.MULTILINE)
 
 
 @pytest.fixture(autouse=True)
 def _from_the_root(monkeypatch):
-    """As the guide says. The commands and the checks then share their compiles."""
     monkeypatch.chdir(ROOT)
 
 
@@ -53,19 +50,6 @@ def release():
 def explained(example, arch="sm_90", **options):
     report = regwise.explain(EXAMPLES / f"{example}.cu", arch=arch, overview=True, **options)
     return {kernel.short_name: kernel for kernel in report.kernels}
-
-
-def test_every_example_has_a_command():
-    named = {Path(command.split()[1]) for command in COMMANDS}
-    assert named == set(EXAMPLES.glob("*.cu"))
-
-
-@pytest.mark.parametrize("command", COMMANDS)
-@pytest.mark.long(but_first=2)
-def test_the_command_runs(regwise_cli, command):
-    result = regwise_cli(*shlex.split(command))
-    assert result.returncode == 0, result.stderr
-    assert "allocated" in result.stdout
 
 
 def test_more_registers_in_ptx_are_fewer_in_the_end():

@@ -16,11 +16,9 @@ import pytest
 
 import regwise
 from regwise.listing.atlas import make_atlas
-from regwise.model.errors import RegwiseError
 from regwise.model.plan import Plan
 from regwise.render.ci.sarif import to_sarif
 from regwise.storage.plans import read_plans, update_plans
-from regwise.toolchain.clang import find_clang
 
 SOURCES = Path(__file__).parent / "programs" / "saved"
 BOM = b"\xef\xbb\xbf"
@@ -146,11 +144,7 @@ def test_a_baseline_excuses_as_much_and_diff_sees_no_change(project_saved, save,
 
 @each_way
 @pytest.mark.long
-def test_opencl_gets_the_same_report(same):
-    try:
-        find_clang()
-    except RegwiseError as error:
-        pytest.skip(error.message)
+def test_opencl_gets_the_same_report(same, clang):
     (kernel,) = same(lambda: regwise.explain("main.cl", arch="sm_90")).kernels
     assert "bias" in {variable.name for variable in kernel.variables if variable.certain}
 

@@ -1,17 +1,6 @@
 import numpy as np
 import pytest
 
-from regwise.model.errors import RegwiseError
-from regwise.toolchain.clang import find_clang
-
-
-@pytest.fixture(scope="session")
-def clang():
-    try:
-        return find_clang()
-    except RegwiseError as error:
-        pytest.skip(f"{error.message}: {error.help}")
-
 
 @pytest.fixture(scope="session")
 def cl():
