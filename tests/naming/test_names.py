@@ -106,3 +106,14 @@ def test_a_slow_twin_is_stopped(named, monkeypatch, kernels, from_ptx):
     slow = compiling.start_twin(source, ["-DNOT_CACHED"], "sm_90")
     names = from_ptx("tiles", (kernels / "tiles.ptx").read_text(), source, slow).names
     assert "not compiled in" in names.notes[0]
+
+
+def test_in_a_crowd_of_equal_values_each_is_named_by_its_own_line(named, monkeypatch):
+    """Here every value is a crowd's, as the counters of hundreds of loops would be."""
+    alone = named("forms")
+    monkeypatch.setattr("regwise.naming.twin.candidates._CROWD", 1)
+    monkeypatch.setattr("regwise.naming.twin.candidates._CROWD_GIVEN", 0)
+    monkeypatch.setattr("regwise.naming.evidence.cached", lambda kind, key, make: make())
+    crowded = named.__wrapped__("forms")
+    assert [crowded.tagged(tag) for tag in (11, 13, 14)] == [alone.tagged(t) for t in (11, 13, 14)]
+    assert crowded.tagged(11).certain

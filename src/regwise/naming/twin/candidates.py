@@ -6,6 +6,8 @@ holds them all; they must also agree in line or in order.
 
 from collections import Counter, defaultdict
 from collections.abc import Iterable
+from functools import cache
+from itertools import combinations
 from typing import NamedTuple
 
 from regwise.model.names import Definition
@@ -16,6 +18,9 @@ from regwise.naming.twin.traces import Holding, Sample
 from regwise.ptx.syntax import Float, Integer
 
 _COPIES_FOLLOWED = 4
+_CROWD = 64
+"""More variables than this, all with one value."""
+_CROWD_GIVEN = 32
 
 
 class Candidate(NamedTuple):
@@ -35,6 +40,8 @@ class CandidateSearch:
         self._runs = runs
         self.suspected: set[int] = set()
         """The holders whose values some definition had, be it their candidate or not."""
+        self._times_asked: Counter[tuple[int, int]] = Counter()
+        self._crowd = cache(self._by_place)
         self.found: dict[Definition, Candidates] = {}
         for definition, samples in runs.real.samples.items():
             if samples:
@@ -57,7 +64,7 @@ class CandidateSearch:
     def _by_telling_values(self, samples: list[Sample], sites: tuple[Site, ...]) -> Candidates:
         runs = self._runs
         telling = [sample for sample in samples if is_telling(sample.value)]
-        counts = Counter(holder for sample in telling for holder in runs.holders(sample))
+        counts = Counter(holder for sample in telling for holder in self._holders(sample, sites))
         self.suspected.update(h for h, count in counts.items() if 2 * count > len(telling))
         binding = runs.binding_holders(samples)
         steady = {holder for holder in counts if all(holder in held for held in binding)}
@@ -81,9 +88,10 @@ class CandidateSearch:
         variety = len({sample.value for sample in needed})
         if variety < 2:
             return {}
-        fewest, *others = sorted(map(runs.holders, needed), key=len)
         found = {}
-        for holder in (h for h in fewest if all(h in held for held in others)):
+        rarest = min(needed, key=lambda sample: len(runs.holders(sample)))
+        held = list(map(runs.holders, needed))
+        for holder in (h for h in self._holders(rarest, sites) if all(h in each for each in held)):
             holdings = self._holdings(holder, needed)
             anchored = any(holding.site in sites for holding in holdings)
             by_run = [runs.values_of(run)[holder] for run in {sample.run for sample in needed}]
@@ -103,6 +111,32 @@ class CandidateSearch:
                 found[holder] = Candidate(holdings[0], anchored, proven)
         surest = {holder: each for holder, each in found.items() if each.anchored and each.proven}
         return surest if is_carried and surest else found
+
+    def _holders(self, sample: Sample, sites: tuple[Site, ...]) -> Iterable[int]:
+        """Those that held the value, but not every one of a crowd for every definition.
+
+        Hundreds of loop counters have the same values, and so have hundreds of registers. Once a
+        crowd has been given often, only those of it that were assigned at the sites are.
+        """
+        holders, key = self._runs.holders(sample), (sample.run, sample.value)
+        self._times_asked[key] += 1
+        if len(holders) <= _CROWD or self._times_asked[key] <= _CROWD_GIVEN:
+            return holders
+        crowd = self._crowd(*key)
+        places = (sites[start:end] for start, end in combinations(range(len(sites) + 1), 2))
+        near = (crowd.get(place, ()) for place in places)
+        return dict.fromkeys(holder for own in near if len(own) <= _CROWD for holder in own)
+
+    def _by_place(self, run: int, value: int) -> dict[tuple[Site, ...], list[int]]:
+        """The holders of a value, by the inlined calls and the line that assigned it.
+
+        None of them can be ruled out as a definition's variable, so all become suspected.
+        """
+        twin, by_place = self._runs.twin, defaultdict(list)
+        for holder, holding in twin.held[run][value].items():
+            by_place[*twin.holders[holder].variable.scope.sites, holding.site].append(holder)
+        self.suspected.update(twin.held[run][value])
+        return by_place
 
     def _holds_on_trips(self, holder: int, samples: list[Sample]) -> bool:
         """Whether it held the first value of each run that assigned it, faithful or not."""

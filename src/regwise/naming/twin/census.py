@@ -4,6 +4,7 @@
 the variable, the real build ran every line of its block, and never had the variable's value.
 """
 
+from bisect import bisect_left
 from collections import defaultdict
 from collections.abc import Iterator
 from itertools import islice
@@ -124,8 +125,7 @@ class Census:
             return None
         if holder.leaf.path and self._has_unnamed_object:
             return None
-        lines = variable.lines
-        if any(file == variable.file and line in lines for file, line in self._unreached):
+        if self._has_unreached_line(variable):
             return None
         values = {
             run: set(runs.values_of(run)[number])
@@ -137,12 +137,17 @@ class Census:
         is_missed = any(held.isdisjoint(self._real_values[run]) for run, held in values.items())
         return "none" if is_fixed or is_missed else None
 
-    def _unreached_lines(self) -> set[Site]:
-        """Those with instructions, of which none was run."""
+    def _has_unreached_line(self, variable: DebugVariable) -> bool:
+        file, lines = variable.file or "", variable.lines
+        first, end = (bisect_left(self._unreached, (file, n)) for n in (lines.start, lines.stop))
+        return variable.file is not None and first < end
+
+    def _unreached_lines(self) -> list[Site]:
+        """Those with instructions, of which none was run, in order."""
         runs, reached, missed = self._runs, set[Site](), set[Site]()
         for definition, samples in runs.real.samples.items():
             (reached if samples else missed).update(runs.sites(runs.write(definition).instruction))
-        return missed - reached
+        return sorted(missed - reached)
 
     def _values_by_run(self) -> list[set[int]]:
         real = self._runs.real
