@@ -1,0 +1,1 @@
+"""How regwise's own time and memory grow with its input."""
