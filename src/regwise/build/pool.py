@@ -6,6 +6,7 @@ starting, and one worker that runs out of memory costs every task.
 """
 
 import functools
+import gc
 import pickle
 import sys
 import threading
@@ -70,6 +71,8 @@ class ProcessPool(ThreadPoolExecutor):
 
 
 def _serve() -> None:
+    # Passes and proofs make many objects, and hardly any cycles.
+    gc.set_threshold(200_000)
     connection = connection_to_regwise()
     while True:
         sys.path[:], call = pickle.loads(connection.recv_bytes())

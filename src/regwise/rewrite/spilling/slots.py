@@ -110,13 +110,20 @@ def _stays(steps: Steps, guests: Sequence[Guest]) -> list[_Stay]:
 
 def _first_fit(stays: Iterable[_Stay], room_bytes: int | None) -> list[Slot]:
     slots: list[Slot] = []
+    # By width, steps at which every slot is busy. Values that are all live at once need no search.
+    crowded: dict[int, int] = {}
+    size_bytes = 0
     for stay in stays:
-        free = (s for s in slots if s.width_bytes == stay.width_bytes and not s.busy & stay.steps)
+        width = stay.width_bytes
+        searched = () if stay.steps & crowded.get(width, 0) else slots
+        free = (s for s in searched if s.width_bytes == width and not s.busy & stay.steps)
         if slot := next(free, None):
             slot.guests.append(stay.guest)
             slot.busy |= stay.steps
-        elif room_bytes is None or _size_bytes(slots) + stay.width_bytes <= room_bytes:
-            slots.append(Slot(stay.width_bytes, [stay.guest], stay.steps))
+        elif room_bytes is None or size_bytes + width <= room_bytes:
+            slots.append(Slot(width, [stay.guest], stay.steps))
+            crowded[width] = crowded.get(width, stay.steps) & stay.steps
+            size_bytes += width
     return slots
 
 
