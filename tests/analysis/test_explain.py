@@ -251,3 +251,13 @@ def test_ptx_that_cannot_be_assembled_still_gives_two_counts(tmp_path, text, vir
 def test_an_impossible_launch_is_refused(options):
     with pytest.raises(RegwiseError, match="cannot"):
         explain(MEMORY, **options)
+
+
+def test_a_function_that_is_never_called_costs_registers_but_no_time():
+    kernels = by_name(explain(KERNELS / "virtuals.cu", arch="sm_90"))
+    create, measure = kernels["create"], kernels["measure"]
+    assert create.spills.store_bytes == measure.spills.store_bytes > 0
+    assert create.spills.impact == "unlikely" != measure.spills.impact
+    assert "The peak is in Fan::area, which it never calls" in create.registers.why
+    assert "never calls" not in measure.registers.why
+    assert "chose to spill" not in measure.registers.why

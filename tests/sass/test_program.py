@@ -52,3 +52,10 @@ def test_every_instruction_but_the_padding_is_reached(programs):
 def test_where_a_branch_may_go(branch, successors):
     text = f".type f,@function\n/*00*/ {branch} ;\n/*10*/ EXIT ;\n.L_x_0:\n/*20*/ EXIT ;"
     assert control_flow(parse_listing(text)[0]).successors[0] == successors
+
+
+def test_a_jump_table_keeps_its_targets(programs):
+    steps = programs("calls.cu", "sm_90")["selecting"].steps()
+    jumps = [step.instruction for step in steps if step.instruction.opcode == "BRX"]
+    assert jumps
+    assert all(len(jump.targets) > 1 for jump in jumps)

@@ -42,7 +42,6 @@ def count_in_ptx(module: Module, name: str, places: Places) -> Registers:
 
 
 def count_in_machine_code(
-    program: Program,
     values: Values,
     virtual: Virtual | None,
     resources: Resources,
@@ -54,9 +53,9 @@ def count_in_machine_code(
     named = max((held & GENERAL).bit_length() for each in values.in_use.values() for held in each)
     trades = any(step.instruction.opcode == "USETMAXREG" for step in values.steps())
     reasons = [
-        _why_virtual(virtual, live) if virtual else None,
+        _why_peak(values, virtual, live),
         _why_spilled(resources) if spilled and not trades else None,
-        _WHY_TRADED if trades else _why_allocated(program, resources, live, named),
+        _WHY_TRADED if trades else _why_allocated(values.program, resources, live, named),
     ]
     return Registers(
         virtual=virtual.declared if virtual else None,
@@ -80,6 +79,17 @@ def with_callees(module: Module, name: str) -> list[Function]:
 def count_virtual(functions: list[Function]) -> Virtual:
     counts = [virtual_registers(function) for function in functions]
     return Virtual(sum(c.total for c in counts), sum(sum(c.used.values()) for c in counts))
+
+
+def _why_peak(values: Values, virtual: Virtual | None, live: int) -> str | None:
+    function = values.peak.body.function
+    where = f"The peak is in {short_name(function.name)}"
+    if function.symbol in values.program.unreached:
+        return f"{where}, which it never calls: ptxas counts a function whose address is taken."
+    is_counted = values.graph and function.name in values.graph.function_names
+    if virtual and virtual.used <= live and not (is_counted or function.is_library_routine):
+        return f"{where}, whose PTX is not counted."
+    return _why_virtual(virtual, live) if virtual else None
 
 
 def _why_virtual(virtual: Virtual, live: int) -> str:
@@ -108,7 +118,8 @@ def _why_allocated(program: Program, resources: Resources, live: int, named: int
         return "A callee needs more than is allocated so far; the linker will raise the count."
     reserved = min(allocated - named, _RESERVED)
     unnamed = allocated - named - reserved
-    if any(not c.callee or program.bodies[c.callee].has_frame for c in program.calls):
+    callees = (call.callee and program.bodies[call.callee] for call in program.calls)
+    if any(not body or body.has_frame or not body.function.is_private_copy for body in callees):
         parts = [(named - live + unnamed, "left by the calling convention")]
     else:
         parts = [(named - live, "lost to alignment and fragmentation"), (unnamed, "never used")]

@@ -1,7 +1,8 @@
 """Spills by name, and an estimate of whether they cost time.
 
 How often a loop runs is not known without running it, so each level counts for eight passes, as in
-most register allocators. Library routines are left out of the estimate: their loops are slow paths.
+most register allocators. Library routines are left out of the estimate, since their loops are slow
+paths, and so are functions that the kernel never calls.
 """
 
 from collections import Counter
@@ -27,9 +28,10 @@ _POSSIBLE_SHARE = 0.01
 class SpillWeights:
     def __init__(self, values: Values, accesses: Sequence[Access], places: Places) -> None:
         self._values, self._places = values, places
+        self._unreached = values.program.unreached
         self._accesses = [access for access in accesses if access.kind != "other"]
-        self._spills = _by_depth(access.step for access in self._accesses)
-        self._code = _by_depth(values.steps())
+        self._spills = self._by_depth(access.step for access in self._accesses)
+        self._code = self._by_depth(values.steps())
 
     @property
     def impact(self) -> Impact | None:
@@ -43,6 +45,10 @@ class SpillWeights:
     @property
     def why(self) -> str | None:
         if not self._spills:
+            if any(
+                access.step.body.function.symbol in self._unreached for access in self._accesses
+            ):
+                return "they are in code that this kernel never calls, or in library routines"
             return "all are in library routines, mostly on slow paths" if self._accesses else None
         depth = max(self._spills, key=lambda depth: self._spills[depth] * _PASSES**depth)
         counts = f"{self._spills[depth]:,} of the {self._code[depth]:,} instructions"
@@ -99,13 +105,12 @@ class SpillWeights:
         place = self._places.of_step(next(filter(None, uses), refill))
         return replace(place, loop_depth=refill.loop_depth)
 
-
-def _by_depth(steps: Iterable[Step]) -> Counter[int]:
-    depths: Counter[int] = Counter()
-    for function, own in groupby(steps, attrgetter("body.function")):
-        if not function.is_library_routine:
-            depths.update(step.loop_depth for step in own)
-    return depths
+    def _by_depth(self, steps: Iterable[Step]) -> Counter[int]:
+        depths: Counter[int] = Counter()
+        for function, own in groupby(steps, attrgetter("body.function")):
+            if not function.is_library_routine and function.symbol not in self._unreached:
+                depths.update(step.loop_depth for step in own)
+        return depths
 
 
 def _instructions_by_depth(spills: Iterable[Spill]) -> Counter[int]:

@@ -98,13 +98,13 @@ class Study:
         names, virtual = self.names, count_virtual(self.ptx_functions) if self.graph else None
         source_variables = names.variables if names else ()
         program, values, accesses = self.program, self.values, self.accesses
-        is_crowded = any(access.kind not in ("save", "other") for access in accesses or ())
+        is_crowded = any(a.kind != "other" and not a.is_save for a in accesses or ())
         unbounded = self.resources.stack_is_unbounded or program.recursive
         report = replace(
             outline,
             detailed=True,
             registers=count_in_machine_code(
-                program, values, virtual, self.resources, self.places, spilled=is_crowded
+                values, virtual, self.resources, self.places, spilled=is_crowded
             ),
             launch=self._launch(),
             stack_bytes=None if unbounded else self.resources.stack_bytes,

@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from functools import cache, cached_property
 from typing import NamedTuple
 
-from regwise.ptx.effects import accesses
+from regwise.ptx.registers import accesses_in
 from regwise.ptx.syntax import (
     Address,
     Function,
@@ -50,8 +50,9 @@ class Dataflow:
         self.readers: dict[Register, list[Instruction]] = defaultdict(list)
         self.pointer_chain = cache(self._pointer_chain)
         self._at: dict[WriteKey, Write] = {}
-        for instruction in function.instructions:
-            reads, writes, _ = accesses(instruction)
+        for instruction, (reads, writes, _) in zip(
+            function.instructions, accesses_in(function), strict=True
+        ):
             for register in reads:
                 self.readers[register].append(instruction)
             for register in writes:

@@ -1,11 +1,12 @@
 """How many virtual registers a function has."""
 
 from collections import Counter
+from weakref import WeakKeyDictionary
 
 from msgspec import Struct
 
-from regwise.ptx.effects import accesses
-from regwise.ptx.syntax import Function, Variable
+from regwise.ptx.effects import Accesses, accesses
+from regwise.ptx.syntax import Block, Function, Statement, Variable
 
 
 class VirtualRegisters(Struct, frozen=True):
@@ -22,14 +23,24 @@ class VirtualRegisters(Struct, frozen=True):
         return sum((Counter(self.declared) | Counter(self.used)).values())
 
 
+_known: WeakKeyDictionary[Block[Statement], list[Accesses]] = WeakKeyDictionary()
+
+
+def accesses_in(function: Function) -> list[Accesses]:
+    """Those of each of its `instructions`, worked out once for all who ask."""
+    if function.body is None:
+        return []
+    if function.body not in _known:
+        _known[function.body] = list(map(accesses, function.instructions))
+    return _known[function.body]
+
+
 def virtual_registers(function: Function) -> VirtualRegisters:
     declared: Counter[str] = Counter()
     for statement in (*function.returns, *function.params, *function.statements):
         if isinstance(statement, Variable) and statement.space == "reg":
             declared[statement.type] += 1 if statement.count is None else statement.count
     used = dict.fromkeys(
-        register
-        for reads, writes, _ in map(accesses, function.instructions)
-        for register in writes + reads
+        register for reads, writes, _ in accesses_in(function) for register in writes + reads
     )
     return VirtualRegisters(dict(declared), dict(Counter(register.type for register in used)))

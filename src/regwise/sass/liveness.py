@@ -194,14 +194,11 @@ def _settle_clobbers(program: Program, solvers: dict[str, _Solver]) -> None:
 
 def _settle_calls(program: Program, solvers: dict[str, _Solver]) -> None:
     """Arguments flow up to callers and results down to callees; both only ever grow."""
-    calls: dict[str, list[Call]] = {symbol: [] for symbol in solvers}
-    for call in program.calls:
-        calls[call.caller].append(call)
     changed = True
     while changed:
         for symbol in reversed(program.order):
             solver = solvers[symbol]
-            for call in calls[symbol]:
+            for call in program.calls_in[symbol]:
                 known = solvers[call.callee] if call.callee else None
                 arguments = known.arguments if known else solver.standard_arguments(call.block)
                 solver.describe_call(call.block, arguments, _clobbers(call, solvers))

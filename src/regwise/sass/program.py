@@ -47,12 +47,20 @@ class Program:
             has_frame = function.symbol != kernel and moves_stack_pointer(function)
             saves = find_saves(function, flow) if has_frame else Saves()
             self.bodies[function.symbol] = Body(function, flow, has_frame, saves)
-        self.calls = [call for body in self.bodies.values() for call in self._calls_in(body)]
+        self.calls_in = {symbol: list(self._calls_in(body)) for symbol, body in self.bodies.items()}
+        self.calls = [call for calls in self.calls_in.values() for call in calls]
         self._callers = self._find_callers()
-        self.order, self.recursive = self._order_callers_first()
+        reached, self.recursive = self._order_callers_first()
+        self.unreached = self.bodies.keys() - reached
+        """No call leads to these. ptxas counts them, since the kernel takes their addresses."""
+        self.order = [*reached, *filter(self.unreached.__contains__, self.bodies)]
 
     def callers(self, symbol: str) -> list[Call]:
         return self._callers[symbol]
+
+    def instruction_of(self, call: Call) -> Instruction:
+        function, flow, *_ = self.bodies[call.caller]
+        return function.instructions[flow.blocks[call.block].start]
 
     def steps(self) -> list[Step]:
         """Every instruction that can run, the kernel's first."""
@@ -80,9 +88,8 @@ class Program:
         return steps
 
     def _setting(self, call: Call, caller_depth: int) -> tuple[int, Instruction | None]:
-        function, flow, *_ = self.bodies[call.caller]
-        depth = caller_depth + flow.loop_depths[call.block]
-        return depth, function.instructions[flow.blocks[call.block].start]
+        depth = caller_depth + self.bodies[call.caller].flow.loop_depths[call.block]
+        return depth, self.instruction_of(call)
 
     def _calls_in(self, body: Body) -> Iterator[Call]:
         function = body.function
@@ -100,10 +107,15 @@ class Program:
         for call in self.calls:
             if call.callee:
                 callers[call.callee].append(call)
-        unnamed = [call for call in self.calls if call.callee is None]
+        # A private copy is called relative to its kernel, and `malloc` or `vprintf` never is.
+        by_pointer: dict[bool, list[Call]] = {True: [], False: []}
+        for call in self.calls:
+            instruction = self.instruction_of(call)
+            if call.callee is None and not instruction.operands[0].startswith("`"):
+                by_pointer["REL" in instruction.modifiers].append(call)
         for symbol, calls in callers.items():
             if symbol != self.kernel and all(call.caller == symbol for call in calls):
-                calls.extend(unnamed)
+                calls.extend(by_pointer[self.bodies[symbol].function.is_private_copy])
         return callers
 
     def _order_callers_first(self) -> tuple[list[str], list[str]]:
@@ -128,6 +140,4 @@ class Program:
             else:
                 del path[caller]
                 finished[caller] = None
-        # Whatever no call reaches still takes space in the kernel, and ptxas still counts it.
-        unreached = [symbol for symbol in self.bodies if symbol not in finished]
-        return [*reversed(finished), *unreached], list(recursive)
+        return [*reversed(finished)], list(recursive)

@@ -37,7 +37,11 @@ class Function(NamedTuple):
 
     @property
     def name(self) -> str:
-        return self.symbol.split("$", 2)[-1] if self.symbol != self.section else self.symbol
+        return self.symbol.split("$", 2)[-1] if self.is_private_copy else self.symbol
+
+    @property
+    def is_private_copy(self) -> bool:
+        return self.symbol != self.section
 
     @property
     def is_library_routine(self) -> bool:

@@ -34,6 +34,8 @@ FIRST_SLOT = PREDICATES.bit_length()
 
 _TRACKED = (GENERAL | UNIFORM) & ~STACK_POINTER
 _SLOTS = -1 << FIRST_SLOT
+_MOST_ORIGINS = 64
+"""Without a limit, n guarded updates of a variable would cost the square of n."""
 _STORES = frozenset({"STL", "STS"})
 
 
@@ -60,15 +62,18 @@ class Word(Struct, eq=False):
     """All that it is ever in, as bits."""
 
     def origins(self) -> list["Word"]:
-        """The words, joins apart, that this one may be."""
+        """The words that this one may be. Joins are among them only if there are too many."""
         if self.source is not Source.JOIN:
             return [self]
-        found, seen = [self], {self}
+        found, seen, origins = [self], {self}, []
         for word in found:
-            fresh = [joined for joined in word.joined if joined not in seen]
-            seen.update(fresh)
-            found += fresh
-        return [word for word in found if word.source is not Source.JOIN]
+            if word.source is Source.JOIN and len(found) <= _MOST_ORIGINS:
+                fresh = [joined for joined in word.joined if joined not in seen]
+                seen.update(fresh)
+                found += fresh
+            else:
+                origins.append(word)
+        return origins
 
     def family(self) -> Iterator["Word"]:
         """This word, then the joins that it goes into, nearest first."""
@@ -104,8 +109,8 @@ def read_words(
         slots = _number_slots(body.function.instructions, spills.get(symbol, {}), frame)
         calls = {
             body.flow.blocks[call.block].start: summaries[call.callee]
-            for call in program.calls
-            if call.caller == symbol and call.callee in summaries
+            for call in program.calls_in[symbol]
+            if call.callee in summaries
         }
         is_private = symbol != program.kernel and not body.has_frame
         words[symbol] = Words(body, lives[symbol], slots, calls)

@@ -6,7 +6,8 @@ from math import prod
 from typing import NamedTuple
 
 from regwise.ptx.control_flow import ControlFlow
-from regwise.ptx.effects import accesses
+from regwise.ptx.effects import Accesses
+from regwise.ptx.registers import accesses_in
 from regwise.ptx.syntax import Address, Function, Instruction, Register, Symbol, Vector
 from regwise.ptx.types import type_bits
 
@@ -27,11 +28,13 @@ class Node:
         "reads", "results",
     )  # fmt: skip
 
-    def __init__(self, function: Function, instruction: Instruction, block: int) -> None:
+    def __init__(
+        self, function: Function, instruction: Instruction, accesses: Accesses, block: int
+    ) -> None:
         self.function = function
         self.instruction = instruction
         self.block = block
-        self.reads, self.results, _ = accesses(instruction)
+        self.reads, self.results, _ = accesses
         self.inputs: list[list[Definition]] = []
         """For each register that it reads, the definitions that may reach it."""
         self.has_code = False
@@ -135,11 +138,11 @@ class PtxGraph:
                     yield from ((start + offset, result) for offset, result in load.loaded())
 
     def _add(self, function: Function) -> None:
-        flow = ControlFlow(function)
+        flow, accesses = ControlFlow(function), accesses_in(function)
         for number, block in enumerate(flow.blocks):
             latest: dict[Register, list[Definition]] = {}
             for index in block:
-                node = Node(function, flow.instructions[index], number)
+                node = Node(function, flow.instructions[index], accesses[index], number)
                 self.at_line.setdefault(node.instruction.line, []).append(node)
                 # From other blocks any definition may reach: compilers make few to a register.
                 node.inputs = [

@@ -35,7 +35,7 @@ class Values:
         parameter_base: int | None,
         names: Names | None,
     ) -> None:
-        self._program = program
+        self.program = program
         self._lives = find_lives(program)
         self.in_use = {symbol: lives.in_use for symbol, lives in self._lives.items()}
         """By function symbol, a set of registers for each instruction."""
@@ -68,7 +68,7 @@ class Values:
                 value.spills += (Spill(access, access.transfer.size * count // len(carried)),)
 
     def steps(self) -> list[Step]:
-        return self._program.steps()
+        return self.program.steps()
 
     def count_at(self, step: Step) -> int:
         """The general registers in use."""
@@ -153,7 +153,7 @@ class Values:
         """The step, then the calls that lead to it with most registers kept."""
         yield step
         while call := self._lives[step.body.function.symbol].caller:
-            block = self._program.bodies[call.caller].flow.blocks[call.block]
+            block = self.program.bodies[call.caller].flow.blocks[call.block]
             step = self._steps[call.caller][block.start]
             yield step
 
@@ -175,8 +175,8 @@ class Values:
         if word.source is not Source.ENTRY:
             return word
         found = set()
-        for call in (call for call in self._program.calls if call.callee == symbol):
-            start = self._program.bodies[call.caller].flow.blocks[call.block].start
+        for call in (call for call in self.program.callers(symbol) if call.callee):
+            start = self.program.bodies[call.caller].flow.blocks[call.block].start
             found.add(self._words[call.caller].cells_before(start).get(word.lane))
         return (found.pop() if len(found) == 1 else None) or word
 

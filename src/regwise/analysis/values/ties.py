@@ -267,7 +267,10 @@ class Ties:
                 if read.source is Source.COMPUTED and self._lines[read.index] == line:
                     pending += [read] if read not in pending else []
                 else:
-                    made = (w for w in read.origins() if w.source is Source.COMPUTED)
+                    origins = read.origins()
+                    if not _are_all_followed(origins):
+                        return False
+                    made = (w for w in origins if w.source is Source.COMPUTED)
                     lines.update(self._line_of_origin(w) for w in made)
         in_cone = {definition.node.instruction.line for definition in node.cone}
         # The two halves of a 64-bit sum are linked only by the carry.
@@ -297,6 +300,7 @@ class Ties:
         computed = [origin for origin in origins if origin.source is Source.COMPUTED]
         links = [self.links[origin] for origin in computed if origin in self.links]
         is_known = len(links) == len(computed) and all(link.certain for link in links)
+        is_known &= _are_all_followed(origins)
         for node in self._nodes[word.index] if self._is_guarded_write(word) else ():
             if node.instruction.opcode == "selp":
                 definition = Definition(node, node.results[0])
@@ -328,6 +332,10 @@ class Ties:
             if sizes:
                 break
         return sorted(sizes, key=sizes.__getitem__)
+
+
+def _are_all_followed(origins: list[Word]) -> bool:
+    return all(origin.source is not Source.JOIN for origin in origins)
 
 
 def _lanes_of(load: Node) -> dict[int, Definition]:

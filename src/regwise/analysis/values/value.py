@@ -15,6 +15,8 @@ from regwise.sass.program import Step
 from regwise.sass.registers import members, register_name
 from regwise.sass.words import FIRST_SLOT, Source, Word
 
+_UNMADE = Source.ENTRY, Source.JOIN
+
 
 class Tie(NamedTuple):
     function: str
@@ -95,7 +97,7 @@ class Value:
     def definitions(self) -> tuple[Step, ...]:
         """Several for a pair made in halves, and where paths join. None for an argument."""
         origins = (origin for word in self.words for origin in word.origins())
-        return self._at({word.index for word in origins if word.source is not Source.ENTRY})
+        return self._at({word.index for word in origins if word.source not in _UNMADE})
 
     @property
     def uses(self) -> tuple[Step, ...]:
