@@ -123,7 +123,7 @@ def trials(kind: type, first_seed: int = 0) -> Iterator[Trial]:
         builder = kernel.builder()
         bounded = Plan(max_threads=kernel.threads)
         function = with_settings(builder.prepared.function(kernel.name), bounded)
-        subject = Subject(builder.prepared.with_function(function), kernel.name, "sm_90")
+        subject = Subject(builder.prepared.with_function(function), kernel.name)
         settings = SETTINGS[kind](Draw(kernel, builder, random.Random(seed)))
         try:
             yield Trial(kernel, subject, settings, run_pass(subject, settings).module)

@@ -23,7 +23,7 @@ UNREACHED = Unreached(pointers=("0+0:8",), ahead=8, **LAUNCH)
 def prove(settings, pattern="^", replacement=""):
     """The edit sees each instruction with its origin as a comment, which moves with it."""
     before = parse(print_module(parse(KERNEL)))
-    output = run_pass(Subject(before, "rows", "sm_90"), settings).module
+    output = run_pass(Subject(before, "rows"), settings).module
     lines = print_module(output).splitlines()
     printed = parse("\n".join(lines)).function("rows").instructions
     for new, old in zip(printed, output.function("rows").instructions, strict=True):

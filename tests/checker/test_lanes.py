@@ -22,7 +22,7 @@ from regwise.toolchain.nvcc import compile_to_ptx
 def subject():
     compiled = compile_to_ptx(Path(__file__).parents[1] / "kernels/records.cu", [], "sm_90")
     builder = Builder(parse(compiled.ptx), "two_records", compiled.recipe)
-    return Subject(builder.prepared, builder.name, "sm_90")
+    return Subject(builder.prepared, builder.name)
 
 
 def prove(subject, name=None, edit=None, which=0):

@@ -28,7 +28,7 @@ HAZARDS = parse(print_module(parse(Path(__file__).with_name("shortcuts.ptx").rea
 @functools.cache
 def subject(name):
     compiled = compile_to_ptx(RATES, [], "sm_90")
-    return Subject(Builder(parse(compiled.ptx), name, compiled.recipe).prepared, name, "sm_90")
+    return Subject(Builder(parse(compiled.ptx), name, compiled.recipe).prepared, name)
 
 
 def prove(given, kernel=None):
@@ -93,7 +93,7 @@ def test_a_store_before_the_test_is_refused():
 
 
 def test_an_unrounded_product_is_not_parted_from_its_sum(monkeypatch):
-    given = Subject(HAZARDS, "unrounded", "sm_90")
+    given = Subject(HAZARDS, "unrounded")
     with pytest.raises(PlanError, match="no correctly rounded"):
         prove(given)
     monkeypatch.setattr(shortcuts, "frozen_registers", lambda function: set())
@@ -102,7 +102,7 @@ def test_an_unrounded_product_is_not_parted_from_its_sum(monkeypatch):
 
 
 def test_an_approximation_is_not_given_a_constant(monkeypatch):
-    given = Subject(HAZARDS, "approximate", "sm_90")
+    given = Subject(HAZARDS, "approximate")
     prove(given)
     monkeypatch.setattr(shortcuts, "foldable_approximations", lambda instructions: set())
     with pytest.raises(UnprovenError, match="approximation"):

@@ -158,7 +158,6 @@ def test_unreached_loads_go_first_and_repeated_ones_go_away(builder):
         ("sweep", Unreached(pointers=("0+0:8",), ahead=8), "may be reached"),
         ("stencil", Restrict(pointers=("9+0:8",)), "no such argument"),
         ("stencil", Specialise(inputs=("2+4:4",), cases=((1,),)), "no such argument"),
-        ("stencil", Specialise(inputs=("2+0:4",), cases=((1, 2),)), "one value for each"),
         ("stencil", Specialise(), "is named"),
     ],
 )

@@ -40,7 +40,7 @@ def module(body, top="", target="sm_90"):
 
 
 def rewritten(settings, *args, **kwargs):
-    return checked_pass(Subject(module(*args, **kwargs), "k", "sm_90"), settings)
+    return checked_pass(Subject(module(*args, **kwargs), "k"), settings)
 
 
 def prove(before, after):

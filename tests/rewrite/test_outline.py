@@ -69,7 +69,7 @@ def test_random_kernels_give_the_same_results():
     made = 0
     for seed in range(6):
         kernel = generate(seed, without={"products", "shuffles"}, length=200)
-        subject = Subject(parse(print_module(kernel.module)), kernel.name, "sm_90")
+        subject = Subject(parse(print_module(kernel.module)), kernel.name)
         for settings in (Outline(), Outline(parts=2)):
             try:
                 module = checked_pass(subject, settings).module

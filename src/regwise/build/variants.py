@@ -116,7 +116,7 @@ class Builder:
             kernel = with_settings(self.prepared.function(self.name), Plan(max_threads=max_threads))
             return Rewritten(self.prepared.with_function(kernel))
         earlier = self._rewrite(max_threads, passes[:-1])
-        subject = Subject(earlier.module, self.name, self.recipe.arch)
+        subject = Subject(earlier.module, self.name)
         done = checked_pass(subject, passes[-1])
         return Rewritten(done.module, earlier.moves + done.moves)
 

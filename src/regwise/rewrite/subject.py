@@ -17,7 +17,6 @@ class Subject(Struct, frozen=True):
     module: Module
     """The kernel and all it needs, one instruction to a line."""
     name: str
-    arch: str
 
     @property
     def kernel(self) -> Function:

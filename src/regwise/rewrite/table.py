@@ -51,7 +51,6 @@ _PASSES: dict[type, Callable[[Subject, Any], Rewritten]] = {
     Divide: divide,
     Outline: outline,
     Pin: pin,
-    # assumptions, split, outline, promote, divide, widen, prefetch, pin, recompute, reload, park
     Recompute: recompute,
     Reload: reload,
     Park: park,

@@ -12,9 +12,9 @@ from regwise.naming.parameters import parameter_names
 from regwise.ptx.arguments import Slot
 from regwise.ptx.linear import LARGEST_GRID, Algebra
 from regwise.ptx.syntax import Function
+from regwise.rewrite.analyses.alignment import worth_aligning
 from regwise.rewrite.analyses.launches import SIZES
-from regwise.rewrite.analyses.neighbours import worth_aligning
-from regwise.rewrite.editing.folding import folded
+from regwise.rewrite.editing.folding import folded, folded_kernel
 from regwise.rewrite.hazards import why_left_alone
 from regwise.rewrite.subject import Subject
 from regwise.rewrite.table import in_order, run_pass
@@ -59,7 +59,8 @@ def find_assumptions(candidate: Candidate) -> list[Assumption]:
     if inputs:
         # `widen` would copy the copies, so its work is done here.
         algebra = Algebra(builder.function, dict(zip(inputs, cases[0], strict=True)), grid)
-        aligned = tuple(map(str, worth_aligning(builder.function, algebra, steady.aligned)))
+        slots = worth_aligning(folded_kernel(builder.function, algebra))
+        aligned = tuple(str(slot) for slot in slots if slot in steady.aligned)
         found.append(Specialise(inputs=inputs, cases=cases, grid=grid, aligned=aligned))
     return list(map(_Wording(candidate).of, found))
 
@@ -129,7 +130,7 @@ def _moved(candidate: Candidate, settings: Pass) -> set[str | None]:
     """The pointers that a pass finds a use for."""
     builder = candidate.builder
     try:
-        done = run_pass(Subject(builder.module, builder.name, builder.recipe.arch), settings)
+        done = run_pass(Subject(builder.module, builder.name), settings)
     except PlanError:
         return set()
     return {move.text for move in done.moves}

@@ -26,8 +26,6 @@ def specials_read(kernel: Function) -> set[str]:
 def cases_of(kernel: Function, settings: Launches) -> list[dict[str, int]]:
     """The value of each input in each case. With no inputs there is one case."""
     cases = settings.cases or ((),)
-    if any(len(values) != len(settings.inputs) for values in cases):
-        raise PlanError("each case needs one value for each input")
     _require(settings.inputs, {*map(str, integer_slots(kernel)), *SIZES})
     return [dict(zip(settings.inputs, values, strict=True)) for values in cases]
 

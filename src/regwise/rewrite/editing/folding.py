@@ -22,6 +22,7 @@ from regwise.ptx.foldable import approximated_registers
 from regwise.ptx.linear import Algebra, Terms, integer_bits, is_on_integers
 from regwise.ptx.syntax import Address, Function, Instruction, Integer, Register
 from regwise.rewrite.analyses.integers import Integers, global_address
+from regwise.rewrite.editing.editor import Editor
 
 # The machine's loads and stores have a signed offset of 24 bits.
 _REACH = 2**23 - 16
@@ -54,6 +55,14 @@ def folded(kernel: Function, algebra: Algebra) -> list[Instruction | None]:
         ):
             instructions[place] = _with_immediates(integers, place, instruction)
     return _without_unused(kernel, instructions)
+
+
+def folded_kernel(kernel: Function, algebra: Algebra) -> Function:
+    """As ptxas will see the copy that `specialise` makes."""
+    editor = Editor(kernel)
+    for place, instruction in enumerate(folded(kernel, algebra)):
+        editor.replace(place, *filter(None, [instruction]))
+    return editor.finish()
 
 
 def _anchored(

@@ -33,7 +33,7 @@ from regwise.ptx.syntax import (
     Vector,
 )
 from regwise.ptx.types import type_bits
-from regwise.rewrite.analyses.runs import WIDEST_BYTES, Access, Addresses
+from regwise.rewrite.analyses.alignment import WIDEST_BYTES, Access, Addresses
 from regwise.rewrite.editing.editor import Editor, make
 from regwise.rewrite.hazards import frozen_lifetimes, frozen_registers
 from regwise.rewrite.subject import Rewritten, Subject, source_of

@@ -14,7 +14,7 @@ def pins(builder: Builder, spare_registers: int, keep: tuple[str, ...] = ()) -> 
 
     `spare_registers` is the most to spend: as a rule, what the occupancy step leaves unused.
     """
-    subject = Subject(builder.prepared, builder.name, builder.recipe.arch)
+    subject = Subject(builder.prepared, builder.name)
     found: dict[tuple[Move, ...], Pin] = {}
     for registers in sorted({min(budget, max(spare_registers, 0)) for budget in _BUDGETS}):
         settings = Pin(registers=registers, keep=keep)

@@ -159,7 +159,7 @@ def _bounded(pressure: int) -> int:
 def _survey(builder: Builder, threads: int | None, after: tuple[Pass, ...]) -> _Survey:
     plan = Plan(max_threads=threads, passes=after)
     module = builder.rewritten(plan).module if after else builder.prepared
-    frames = Frames(Subject(module, builder.name, builder.recipe.arch), _LEAST_PRESSURE)
+    frames = Frames(Subject(module, builder.name), _LEAST_PRESSURE)
     return _Survey(
         builder.build(plan).resources,
         np.array(frames.kernel.pressure),

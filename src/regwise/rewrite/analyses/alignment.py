@@ -1,7 +1,4 @@
-"""Runs of global accesses that are neighbours in memory, and the parameters that they start from.
-
-Needs: the definitions of each register.
-"""
+"""How global accesses are aligned if the pointer arguments are, and which ptxas could then join."""
 
 from collections import defaultdict
 from typing import NamedTuple
@@ -23,6 +20,25 @@ class Access(NamedTuple):
     base: Register
     offset: int
     size: int
+
+
+def worth_aligning(kernel: Function) -> list[Slot]:
+    """The pointers through which one block reads, or writes, both halves of an aligned pair."""
+    addresses, found = Addresses(kernel), set()
+    flow = addresses.flow
+    for block in flow.blocks:
+        made = ((flow.instructions[place].opcode, addresses.access(place)) for place in block)
+        cells = dict.fromkeys((opcode, a.base, a.offset, a.size) for opcode, a in made if a)
+        for opcode, base, offset, size in cells:
+            is_lower_half = 0 < size < WIDEST_BYTES and offset % (2 * size) == 0
+            is_pair = is_lower_half and (opcode, base, offset + size, size) in cells
+            if (
+                is_pair
+                and (slot := addresses.pointer(base))
+                and addresses.is_aligned(base, 2 * size)
+            ):
+                found.add(slot)
+    return sorted(found)
 
 
 class Addresses:
@@ -48,20 +64,6 @@ class Addresses:
             case Address(Register() as base, offset) if "global" in instruction.modifiers:
                 return Access(place, base, offset, access_bytes(instruction.modifiers))
         return None
-
-    def mergeable_bases(self, block: range) -> set[Register]:
-        """Those with two accesses that make an aligned wider one, if their pointer is aligned."""
-        found = [(self.flow.instructions[p].opcode, a) for p in block if (a := self.access(p))]
-        cells = {(opcode, a.base, a.offset, a.size) for opcode, a in found}
-        return {
-            base
-            for opcode, base, offset, size in cells
-            if 0 < size < WIDEST_BYTES
-            and offset % (2 * size) == 0
-            and (opcode, base, offset + size, size) in cells
-            and self.pointer(base)
-            and self.is_aligned(base, 2 * size)
-        }
 
     def is_aligned(self, base: Register, size: int) -> bool:
         """If the pointers among the parameters are."""
