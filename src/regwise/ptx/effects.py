@@ -11,13 +11,16 @@ from typing import NamedTuple
 from regwise.ptx.syntax import (
     Address,
     Arguments,
+    Float,
     Indexed,
     Instruction,
+    Integer,
     Offset,
     Operand,
     Part,
     Register,
     Special,
+    Symbol,
     Vector,
     leaves,
 )
@@ -94,7 +97,10 @@ _RESULT_ONLY_WITH = {
 }  # fmt: skip
 # In these, every operand before the address is a result.
 _SEVERAL_RESULTS = frozenset({"mbarrier", "tcgen05"})
+_ONE_RESULT = _BY_OPCODE.keys() - _RESULT_ONLY_WITH.keys() - _SEVERAL_RESULTS - {"call"}
 _CHANGING_SPECIALS = ("%clock", "%globaltimer", "%pm", "%smid", "%warpid", "%physid", "%locality")
+_MAY_HOLD_SPECIALS = frozenset({Special, Vector, Offset})
+_WITHOUT_REGISTERS = frozenset({Integer, Float, Symbol, Special})
 
 
 def is_known(instruction: Instruction) -> bool:
@@ -104,7 +110,7 @@ def is_known(instruction: Instruction) -> bool:
 def effects(instruction: Instruction) -> Effect:
     effect = _effects_of_name(instruction.opcode, instruction.modifiers)
     for operand in instruction.operands:
-        if isinstance(operand, (Special, Vector, Offset)) and _changes_by_itself(operand):
+        if type(operand) in _MAY_HOLD_SPECIALS and _changes_by_itself(operand):
             return effect | Effect.ORDERED
     return effect
 
@@ -146,6 +152,10 @@ def result_count(instruction: Instruction) -> int:
 
 def accesses(instruction: Instruction) -> Accesses:
     operands = instruction.operands
+    # Nine instructions in ten are of this kind, and every analysis asks about each.
+    is_plain = instruction.opcode in _ONE_RESULT and instruction.guard is None
+    if is_plain and operands and type(result := operands[0]) is Register:
+        return Accesses(_registers(operands[1:]), (result,), (result,))
     guard = _registers((instruction.guard,)) if instruction.guard else ()
     count = result_count(instruction)
     if not count:
@@ -168,8 +178,8 @@ def _is_partial(result: Operand) -> bool:
 def _registers(operands: tuple[Operand, ...]) -> tuple[Register, ...]:
     found = []
     for operand in operands:
-        if isinstance(operand, Register):
+        if type(operand) is Register:
             found.append(operand)
-        else:
+        elif type(operand) not in _WITHOUT_REGISTERS:
             found += [leaf for leaf in leaves((operand,)) if isinstance(leaf, Register)]
     return tuple(found)
