@@ -129,10 +129,10 @@ def test_relocatable_code_foretells_the_stack_that_nvlink_finds(build, name, tmp
         assert before.stack_is_unbounded == after.stack_is_unbounded == (kernel == "recursive")
 
 
-def test_the_call_graph_follows_pointers_and_names_what_is_outside(build):
+def test_the_call_graph_follows_pointers_and_needs_no_link_for_printf(build):
     calls = Cubin(build("calls.cu", "sm_90", "-c").cubin)
     assert [r.name for r in calls.routines("indirect")] == ["indirect", "_Z6seriesf", "_Z6squaref"]
-    assert Cubin(build("memory.cu", "sm_90").cubin).external_callees("printing") == ["vprintf"]
+    assert Cubin(build("memory.cu", "sm_90").cubin).unlinked_callees("printing") == []
 
 
 @pytest.mark.parametrize("arch", ["sm_80", "sm_90", "sm_100"])

@@ -1,4 +1,4 @@
-from regwise.analysis.findings.rules import RULES
+from regwise.analysis.findings.table import RULES
 from regwise.render.help import read_texts
 
 

@@ -6,7 +6,7 @@ from functools import partial
 from msgspec.structs import replace
 
 from regwise.analysis.findings.context import Context
-from regwise.analysis.findings.rules import find_all
+from regwise.analysis.findings.table import find_all
 from regwise.analysis.findings.trials import Trials
 from regwise.analysis.listings import start_listings
 from regwise.analysis.study import Study

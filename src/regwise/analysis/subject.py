@@ -20,8 +20,6 @@ from regwise.ptx.syntax import Module
 from regwise.sass.syntax import Function
 from regwise.toolchain.demangle import short_name
 
-_SUPPLIED_BY_THE_DRIVER = frozenset({"vprintf", "malloc", "free", "__assertfail"})
-
 
 class Readers:
     """The kernels of a file share a cubin, a module and a log; each is read once, when needed."""
@@ -109,8 +107,7 @@ class Subject:
                 "the counts are not final: this is relocatable code, and the linker raises them "
                 "to what the callees need; explain the cubin that `nvcc -dlink -cubin` makes"
             )
-            outside = set(cubin.external_callees(self.kernel.name)) - _SUPPLIED_BY_THE_DRIVER
-            if outside:
+            if outside := cubin.unlinked_callees(self.kernel.name):
                 names = ", ".join(sorted(map(short_name, outside)))
                 yield f"callees in other files are not counted: {names}"
 

@@ -21,6 +21,7 @@ from regwise.binary.ptx_lines import ptx_lines
 from regwise.model.errors import RegwiseError
 
 _MACHINE_CUDA = 190
+_SUPPLIED_BY_THE_DRIVER = frozenset({"vprintf", "malloc", "free", "__assertfail"})
 _SYMBOL_IS_KERNEL = 0x10
 _ANNOTATION_SPILL = 1
 _ADDRESS_BANK = 4
@@ -243,9 +244,10 @@ class Cubin:
         records = self._attributes_of(self._function(name)).pairs(Attribute.PARAM_CBANK)
         return records[0][1] & 0xFFFF if records else None
 
-    def external_callees(self, name: str) -> list[str]:
-        """What the kernel may call that the linker or the driver is to supply."""
-        return [symbol.name for symbol in self._reach(name) if not symbol.section]
+    def unlinked_callees(self, name: str) -> list[str]:
+        """What the kernel may call that the linker is yet to supply."""
+        lacking = (symbol.name for symbol in self._reach(name) if not symbol.section)
+        return [callee for callee in lacking if callee not in _SUPPLIED_BY_THE_DRIVER]
 
     def code_digest(self, name: str) -> str:
         """Equal for two builds of a kernel when they would run alike.

@@ -6,7 +6,7 @@ from pathlib import Path
 import msgspec
 import pytest
 
-from regwise.analysis.findings.rules import RULES
+from regwise.analysis.findings.table import RULES
 from regwise.render.help import read_texts
 
 CHECKOUT = Path(__file__).parents[3]

@@ -30,6 +30,17 @@ def test_a_spill_in_a_loop_is_named_and_a_higher_cap_shows_its_cost(pressure):
     assert (raised.compiled.blocks, raised.compiled.spill_store_bytes) == (3, 0)
 
 
+def test_saves_around_calls_are_not_laid_to_the_variables_that_spilled(explained):
+    report = explained("saves.cu")
+    finding = report.only("saves", "spill")
+    traffic = report.kernels["saves"].traffic
+    own, saved = (sum(t.store_bytes for t in traffic if t.kind == k) for k in ("spill", "save"))
+    assert saved > own > 0
+    assert f": {own} B stored" in finding.message
+    assert f"callees save {saved} B" in finding.message
+    assert "inlined" in finding.help
+
+
 def test_no_cap_is_advised_at_255(pressure):
     assert not re.search(r"allow \d+|maxnreg", remedies(pressure.only("beyond_255", "spill")))
 

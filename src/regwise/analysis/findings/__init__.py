@@ -1,1 +1,1 @@
-"""What costs a kernel registers, local memory or occupancy: one rule a file, listed in `rules`."""
+"""What costs a kernel registers, local memory or occupancy: the `rules`, and what they share."""

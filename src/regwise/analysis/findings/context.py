@@ -6,10 +6,12 @@ from functools import cached_property
 from regwise.analysis.findings.sites import Site, Sites
 from regwise.analysis.findings.stack import StackObject, find_stack_objects
 from regwise.analysis.findings.trials import Built, Trials, Workshop
+from regwise.analysis.local_memory import Access
 from regwise.analysis.study import Study
 from regwise.model.names import SourceVariable
+from regwise.model.report import TrafficKind
 from regwise.ptx.syntax import Function, Instruction
-from regwise.sass.program import Step
+from regwise.sass.program import Body, Step
 from regwise.toolchain.ptxas import options_from_binary
 
 
@@ -53,14 +55,23 @@ class Context:
     def steps_of(self, instructions: Sequence[Instruction]) -> list[Step]:
         return [step for each in instructions for step in self.steps_by_line.get(each.line, ())]
 
+    def step_at(self, body: Body, number: int) -> Step:
+        return next(step for step in self.steps if step.body is body and step.number == number)
+
+    def instructions(self, opcode: str) -> list[Instruction]:
+        """In the PTX of the kernel and its callees."""
+        return [i for each in self.functions for i in each.instructions if i.opcode == opcode]
+
+    def accesses(self, *kinds: TrafficKind) -> list[Access]:
+        return [access for access in self.study.accesses or () if access.kind in kinds]
+
     @cached_property
     def stack_objects(self) -> list[StackObject]:
         """What the PTX keeps in local memory, and ptxas has left there."""
-        accesses = self.study.accesses
-        if accesses is None:
+        if self.study.accesses is None:
             transfers = [s for s in self.steps if s.instruction.opcode in ("LDL", "STL")]
         else:
-            transfers = [access.step for access in accesses if access.kind == "other"]
+            transfers = [access.step for access in self.accesses("other")]
         if not self.resources.stack_bytes and not transfers:
             return []
         return [o for function in self.functions for o in find_stack_objects(function, transfers)]
@@ -77,6 +88,19 @@ class Context:
         recipe = self.kernel.recipe
         words = recipe.options if recipe else options_from_binary(self.cubin.ptxas_options or ())
         return {word.partition("=")[0]: word.partition("=")[2] for word in words}
+
+    @property
+    def thread_bound(self) -> int | None:
+        """The block size that its launch bounds allow or require."""
+        return self.resources.max_threads or self.resources.required_threads
+
+    @property
+    def has_own_cap(self) -> bool:
+        return bool(self.entry and self.entry.directive("maxnreg"))
+
+    @property
+    def unspilled_stack_bytes(self) -> int:
+        return self.resources.stack_bytes - (self.report.spills.slot_bytes or 0)
 
     @property
     def spill_bytes(self) -> int:

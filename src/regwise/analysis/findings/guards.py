@@ -48,16 +48,16 @@ class Option(NamedTuple):
 class Guards:
     def __init__(self, kernel: Function) -> None:
         self._kernel = kernel
-        self.flow = ControlFlow(kernel)
-        self._sources = predecessors(self.flow.successors)
+        self._flow = ControlFlow(kernel)
+        self._sources = predecessors(self._flow.successors)
         self._dominated: dict[int | None, list[int]] = defaultdict(list)
-        for block, dominator in enumerate(immediate_dominators(self.flow.successors)):
+        for block, dominator in enumerate(immediate_dominators(self._flow.successors)):
             self._dominated[dominator].append(block)
         self._dominator = {b: d for d, blocks in self._dominated.items() for b in blocks}
         self._writers: dict[Operand, list[Instruction]] = defaultdict(list)
         self._readers: dict[Operand, list[Instruction]] = defaultdict(list)
         self._loaded: dict[Operand, list[Operand]] = defaultdict(list)
-        for instruction in self.flow.instructions:
+        for instruction in self._flow.instructions:
             reads, writes, _ = accesses(instruction)
             for register in writes:
                 self._writers[register].append(instruction)
@@ -66,8 +66,10 @@ class Guards:
             for register in reads:
                 self._readers[register].append(instruction)
 
-    def instructions(self, blocks: frozenset[int]) -> Iterator[Instruction]:
-        return (self.flow.instructions[i] for b in sorted(blocks) for i in self.flow.blocks[b])
+    def instructions(self) -> Iterator[tuple[int, Instruction]]:
+        """Each with the number of its block."""
+        blocks = enumerate(self._flow.blocks)
+        return ((number, self._flow.instructions[i]) for number, block in blocks for i in block)
 
     def around(self, block: int) -> Iterator[Region]:
         """The regions that hold a block, from the innermost out."""
@@ -78,7 +80,7 @@ class Guards:
 
     def by_option(self) -> dict[Option, list[Region]]:
         regions: dict[Option, list[Region]] = defaultdict(list)
-        for parent, targets in enumerate(self.flow.successors):
+        for parent, targets in enumerate(self._flow.successors):
             for block in (target for target in targets if self._is_guarded(parent, target)):
                 guard = self._last(parent).guard
                 assert guard is not None
@@ -88,7 +90,8 @@ class Guards:
 
     def without(self, regions: list[Region]) -> Function:
         """Each branch avoids its region, which goes too: ptxas charges even for a dead call."""
-        cut = {id(i) for region in regions for i in self.instructions(region.blocks)}
+        inside = {block for region in regions for block in region.blocks}
+        cut = {id(instruction) for block, instruction in self.instructions() if block in inside}
         cut.update(id(region.branch) for region in regions if region.is_taken)
         forced = {id(region.branch) for region in regions}
         return self._kernel.with_statements(
@@ -98,11 +101,11 @@ class Guards:
         )
 
     def _last(self, block: int) -> Instruction:
-        return self.flow.instructions[self.flow.blocks[block][-1]]
+        return self._flow.instructions[self._flow.blocks[block][-1]]
 
     def _is_guarded(self, parent: int, block: int) -> bool:
         """A loop's first block is also reached from its last, which lies inside the region."""
-        if self._last(parent).opcode != "bra" or len(self.flow.successors[parent]) != 2:
+        if self._last(parent).opcode != "bra" or len(self._flow.successors[parent]) != 2:
             return False
         others = (source for source in self._sources[block] if source != parent)
         return parent in self._sources[block] and all(self._dominates(block, s) for s in others)
@@ -125,11 +128,8 @@ class Guards:
         writers = self._writers.get(predicate, ())
         if len(writers) != 1 or not depth:
             return
-        opcode, modifiers, (_, *inputs) = (
-            writers[0].opcode,
-            writers[0].modifiers,
-            writers[0].operands,
-        )
+        (writer,) = writers
+        opcode, modifiers, inputs = writer.opcode, writer.modifiers, writer.operands[1:]
         if opcode == "not" or (opcode == "xor" and self._is_false(inputs[1])):
             yield from self._required(inputs[0], value != (opcode == "not"), depth - 1)
         elif opcode == ("and" if value else "or"):
@@ -160,11 +160,8 @@ class Guards:
             writer, (_, source, *constants) = writers[0], writers[0].operands
             if writer.opcode == "ld" and isinstance(source, Address):
                 is_named = isinstance(source.base, Symbol) and not source.base.scope
-                return (
-                    (writer, tuple(masks))
-                    if is_named and "shared" not in writer.modifiers
-                    else None
-                )
+                is_setting = is_named and "shared" not in writer.modifiers
+                return (writer, tuple(masks)) if is_setting else None
             if writer.opcode not in _NARROWING or any(isinstance(c, Register) for c in constants):
                 return None
             masks += constants

@@ -66,23 +66,21 @@ def bounds(context: Context, threads: int, blocks: int) -> str:
         words = f"`.minnctapersm {blocks}`"
     else:
         words = f"`.maxntid {threads}` and `.minnctapersm {blocks}`"
-    has_own_cap = context.entry and context.entry.directive("maxnreg")
-    return f"{words} in place of {cap_origin(context)}" if has_own_cap else words
+    return f"{words} in place of {cap_origin(context)}" if context.has_own_cap else words
 
 
 def cap_origin(context: Context) -> str:
     """What holds the kernel to its cap, to follow "from"."""
-    entry = context.entry
-    has_cap = "--maxrregcount" in context.options or (entry and entry.directive("maxnreg"))
+    is_given = "--maxrregcount" in context.options
+    has_cap = is_given or context.has_own_cap
     if context.kernel.language in _PYTHON_CAPS and has_cap and not context.resources.max_threads:
         return f"`{_PYTHON_CAPS[context.kernel.language]}`"
-    if entry and entry.directive("maxnreg"):
+    if context.has_own_cap:
         return "`.maxnreg`" if writes_ptx(context) else "`__maxnreg__`"
     if context.options.get("--maxrregcount") == str(context.resources.register_cap):
         return f"`{cap_option(context)}`"
-    if context.resources.max_threads or context.resources.required_threads:
+    if context.thread_bound:
         return "its launch bounds"
-    is_given = "--maxrregcount" in context.options
     return f"`{cap_option(context)}`" if is_given else "a build or JIT option"
 
 

@@ -6,10 +6,11 @@ from pathlib import Path
 from typing import NamedTuple
 
 from regwise.analysis.findings.source import Declaration, Source, Span
-from regwise.analysis.places import Places, is_in_toolkit
+from regwise.analysis.places import Places
 from regwise.model.finding import Excerpt
 from regwise.model.kernel import Kernel
 from regwise.model.report import Place
+from regwise.naming.source.files import is_toolkit_header
 from regwise.ptx.syntax import Function, Instruction, Location, Module
 from regwise.sass.program import Step
 from regwise.storage.memo import until_changed
@@ -61,7 +62,7 @@ class Sites:
         self._places = places
         self._steps_by_line = steps_by_line
         files = module.paths if module else {}
-        self._paths = {n: p for n, p in files.items() if not is_in_toolkit(p)}
+        self._paths = {n: p for n, p in files.items() if not is_toolkit_header(p)}
         self._sources: dict[str, Source | None] = {}
 
     def statements(self, instruction: Instruction) -> list[Span]:
@@ -88,8 +89,11 @@ class Sites:
         return self.statement_at(self._places.of_step(step))
 
     def statement_at(self, place: Place) -> Span | None:
-        source = self.source(place.file) if place.file else None
-        return source.statement(place.line or 0) if source else None
+        return self.statement_in(place.file, place.line or 0) if place.file else None
+
+    def statement_in(self, file: str, line: int, column: int = 0) -> Span | None:
+        source = self._source(file)
+        return source.statement(line, column) if source else None
 
     def of_place(self, place: Place, label: str | None = None) -> Site:
         if span := self.statement_at(place):
@@ -131,18 +135,17 @@ class Sites:
         for statement in statements:
             for location in self._own(statement) if isinstance(statement, Location) else ():
                 lines.setdefault(location.file, set()).add(location.line)
-        sources = ((self.source(self._paths[file]), found) for file, found in lines.items())
+        sources = ((self._source(self._paths[file]), found) for file, found in lines.items())
         return {source: found for source, found in sources if source}
 
-    def source(self, path: str) -> Source | None:
+    def _source(self, path: str) -> Source | None:
         if path not in self._sources:
             is_readable = self._has_source and Path(path).is_file()
             self._sources[path] = _read_source(path) if is_readable else None
         return self._sources[path]
 
     def _statement(self, location: Location) -> Span | None:
-        source = self.source(self._paths[location.file])
-        span = source.statement(location.line, location.column) if source else None
+        span = self.statement_in(self._paths[location.file], location.line, location.column)
         # nvcc places an `asm` at its last operand.
         if span and (keyword := _asm_around(span)):
             return span._replace(start=keyword.start)

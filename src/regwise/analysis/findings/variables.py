@@ -21,6 +21,11 @@ def root_name(name: str) -> str:
     return re.split(r"\W", name)[0]
 
 
+def mentions_a_variable(code: str) -> bool:
+    """Macros and constants are taken to start with a capital."""
+    return bool(re.search(r"(?<![\w.])[a-z_]", code))
+
+
 def locals_among(words: Iterator[Span]) -> list[tuple[Span, Declaration]]:
     """Those that name a variable with storage of its own in the frame."""
     found = ((word, word.source.declaration(word.code, word.start)) for word in words)

@@ -8,10 +8,11 @@ from functools import partial
 from typing import NamedTuple
 
 from regwise.analysis.findings.context import Context
-from regwise.analysis.findings.draft import Draft, Pending, quoted, traffic
+from regwise.analysis.findings.draft import Draft, Pending
 from regwise.analysis.findings.sites import Site
 from regwise.analysis.findings.source import Edit, Source, Span
 from regwise.analysis.findings.trials import Built, Trial
+from regwise.analysis.findings.wording import quoted, traffic
 from regwise.model.finding import Remedy, Severity
 
 _REMOVE = "remove `volatile`, unless it is there to stop arithmetic from being fused or reordered"

@@ -11,9 +11,10 @@ from functools import partial
 from typing import NamedTuple
 
 from regwise.analysis.findings.context import Context
-from regwise.analysis.findings.draft import Draft, Pending, counted, quoted
+from regwise.analysis.findings.draft import Draft, Pending
 from regwise.analysis.findings.sites import Site
 from regwise.analysis.findings.trials import Built, Trial
+from regwise.analysis.findings.wording import counted, quoted
 from regwise.flow.loops import find_loops
 from regwise.ptx.syntax import (
     Address,
@@ -121,7 +122,7 @@ def _identify(context: Context, body: Body, load: _Load) -> tuple[str, Symbol | 
     if load.bank == _VARIABLES:
         symbol = context.cubin.constant_at(load.address)
         return (bare_name(symbol), Symbol(symbol)) if symbol else None
-    step = next(step for step in context.steps if step.body is body and step.number == load.number)
+    step = context.step_at(body, load.number)
     for value in context.study.values.written_by(step).values():
         source = value.tie.instruction.operands[-1] if value.tie else None
         if value.name and isinstance(source, Address):
@@ -156,16 +157,15 @@ def _pinned(kernel: Function, sources: set[Symbol | Address]) -> Function | None
 
 def _conclude(context: Context, loop: _Loop, names: list[str], trial: Trial) -> Draft | None:
     body = context.program.bodies[context.kernel.name]
-    left = _loads_left(trial.built) if trial.built else 0
     now = _count(context.program, context.cubin.parameter_base(context.kernel.name))
-    if trial.refutes(lambda built: left < now and not built.spill_bytes):
+    if trial.refutes(lambda built: _loads_left(built) < now and not built.spill_bytes):
         return None
     them, verb = ("them in registers", "are") if names[1:] else ("it in a register", "is")
     words = (
         f"pin {them}: before the loop, `xor` the bits with a zero "
         "that the compiler cannot see, such as `blockIdx.z` in a flat grid"
     )
-    step = next(s for s in context.steps if s.body is body and s.number == loop.loads[0].number)
+    step = context.step_at(body, loop.loads[0].number)
     return Draft(
         "note",
         f"{quoted(names) or 'a constant'} {verb} loaded again on every pass "
@@ -183,8 +183,7 @@ def _site(context: Context, loop: _Loop, names: list[str]) -> Site | None:
     instructions = context.program.bodies[context.kernel.name].function.instructions
     for load in loop.loads if names else ():
         for file, line in instructions[load.number].positions:
-            source = context.sites.source(file)
-            statement = source.statement(line) if source else None
+            statement = context.sites.statement_in(file, line)
             if statement and (word := next(filter(None, map(statement.word, names)), None)):
                 return Site.of(word, "loaded on every pass")
     return None

@@ -3,7 +3,9 @@
 from collections.abc import Callable, Iterable
 from typing import NamedTuple, get_args
 
-from regwise.analysis.findings import (
+from regwise.analysis.findings.context import Context
+from regwise.analysis.findings.draft import Draft, Pending
+from regwise.analysis.findings.rules import (
     cannot_launch,
     copied_parameter,
     costly_branch,
@@ -21,8 +23,6 @@ from regwise.analysis.findings import (
     volatile_local,
     wide_index,
 )
-from regwise.analysis.findings.context import Context
-from regwise.analysis.findings.draft import Draft, Pending
 from regwise.hardware.terms import in_terms
 from regwise.model.finding import Finding, Remedy, Severity
 from regwise.model.kernel import Language

@@ -4,10 +4,11 @@ from collections.abc import Iterator
 from functools import partial
 
 from regwise.analysis.findings.context import Context
-from regwise.analysis.findings.draft import Draft, Pending, counted
+from regwise.analysis.findings.draft import Draft, Pending
 from regwise.analysis.findings.limits import LEAST_CAP, block_in_words, limit_for
 from regwise.analysis.findings.sites import Site
 from regwise.analysis.findings.trials import Trial
+from regwise.analysis.findings.wording import counted
 from regwise.model.finding import Remedy
 from regwise.model.occupancy import Step
 from regwise.model.report import Holder, Place

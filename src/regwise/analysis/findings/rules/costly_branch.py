@@ -9,13 +9,14 @@ from functools import partial
 from typing import NamedTuple
 
 from regwise.analysis.findings.context import Context
-from regwise.analysis.findings.draft import Draft, Pending, counted, quoted
+from regwise.analysis.findings.draft import Draft, Pending
 from regwise.analysis.findings.guards import Guards, Option, Region
 from regwise.analysis.findings.limits import block_in_words
 from regwise.analysis.findings.sites import Site
 from regwise.analysis.findings.source import Span
 from regwise.analysis.findings.stack import without_idle_frame
 from regwise.analysis.findings.trials import Trial
+from regwise.analysis.findings.wording import counted, quoted
 from regwise.ptx.calls import CallGraph, call_target
 from regwise.ptx.syntax import Function, Instruction, Symbol
 from regwise.sass.registers import GENERAL
@@ -39,11 +40,7 @@ def find(context: Context) -> Iterator[Pending]:
     if kernel is None or context.kernel.recipe is None or context.trades_registers:
         return
     guards = Guards(kernel)
-    results = {
-        number
-        for number in range(len(guards.flow.blocks))
-        if any(map(_is_result, guards.instructions(frozenset([number]))))
-    }
+    results = {block for block, instruction in guards.instructions() if _is_result(instruction)}
     reporting = list(_reporting(context, guards, results))
     options = _options(context, kernel, guards, results, reporting)
     for suspect in (*reporting, *options):
@@ -64,14 +61,13 @@ def _reporting(context: Context, guards: Guards, results: set[int]) -> Iterator[
     assert context.study.module
     graph = CallGraph(context.study.module)
     found: list[tuple[Region, Instruction, str]] = []
-    for block in range(len(guards.flow.blocks)):
-        for call in guards.instructions(frozenset([block])):
-            target = call_target(call) if call.opcode == "call" else None
-            reached = graph.needed_by(target.name) if isinstance(target, Symbol) else ()
-            if name := next((_REPORTING[n] for n in reached if n in _REPORTING), None):
-                idle = [r for r in guards.around(block) if results.isdisjoint(r.blocks - {block})]
-                if idle and results - idle[-1].blocks:
-                    found.append((idle[-1], call, name))
+    for block, call in guards.instructions():
+        target = call_target(call) if call.opcode == "call" else None
+        reached = graph.needed_by(target.name) if isinstance(target, Symbol) else ()
+        if name := next((_REPORTING[n] for n in reached if n in _REPORTING), None):
+            idle = [r for r in guards.around(block) if results.isdisjoint(r.blocks - {block})]
+            if idle and results - idle[-1].blocks:
+                found.append((idle[-1], call, name))
     if found:
         names = list(dict.fromkeys(name for _, _, name in found))
         sites = [
@@ -89,20 +85,7 @@ def _options(
     context: Context, kernel: Function, guards: Guards, results: set[int], taken: list[_Suspect]
 ) -> list[_Suspect]:
     """Those behind which lies the peak, if much less is live everywhere else."""
-    in_use = context.study.values.in_use
-    owners = {
-        i.line: b
-        for b in range(len(guards.flow.blocks))
-        for i in guards.instructions(frozenset([b]))
-    }
-    by_block: dict[int, int] = {}
-    for step in context.steps:
-        block = owners.get(step.instruction.ptx_line or 0)
-        if block is None and step.call:
-            block = owners.get(step.call.ptx_line or 0)
-        if block is not None:
-            live = (in_use[step.body.function.symbol][step.number] & GENERAL).bit_count()
-            by_block[block] = max(by_block.get(block, 0), live)
+    by_block = _live_by_block(context, guards)
     reporting = {block for suspect in taken for each in suspect.regions for block in each.blocks}
     ranked = []
     for option, regions in guards.by_option().items():
@@ -115,6 +98,21 @@ def _options(
                 ranked.append((rest, _of_option(context, kernel, option, regions)))
     ranked.sort(key=lambda pair: pair[0])
     return [suspect for _, suspect in ranked[:_OPTIONS_TRIED]]
+
+
+def _live_by_block(context: Context, guards: Guards) -> dict[int, int]:
+    """The most registers in use at the machine code of each block of the PTX, callees included."""
+    in_use = context.study.values.in_use
+    owners = {instruction.line: block for block, instruction in guards.instructions()}
+    by_block: dict[int, int] = {}
+    for step in context.steps:
+        block = owners.get(step.instruction.ptx_line or 0)
+        if block is None and step.call:
+            block = owners.get(step.call.ptx_line or 0)
+        if block is not None:
+            live = (in_use[step.body.function.symbol][step.number] & GENERAL).bit_count()
+            by_block[block] = max(by_block.get(block, 0), live)
+    return by_block
 
 
 def _condition(context: Context, regions: list[Region]) -> Span | None:

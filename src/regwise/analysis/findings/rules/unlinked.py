@@ -4,14 +4,14 @@ import re
 from collections.abc import Iterator
 
 from regwise.analysis.findings.context import Context
-from regwise.analysis.findings.draft import Draft, quoted
+from regwise.analysis.findings.draft import Draft
 from regwise.analysis.findings.sites import Site
+from regwise.analysis.findings.wording import quoted
 from regwise.model.finding import Remedy
 from regwise.ptx.calls import call_target
 from regwise.ptx.syntax import Symbol
 from regwise.toolchain.demangle import bare_name, short_name
 
-_SUPPLIED_BY_THE_DRIVER = frozenset({"vprintf", "malloc", "free", "__assertfail"})
 _REMEDIES = (
     Remedy(
         "explain its source with the other files of the link after the flags, or the cubin that "
@@ -25,17 +25,13 @@ def find(context: Context) -> Iterator[Draft]:
     cubin, name, own = context.cubin, context.kernel.name, context.resources.registers
     if not cubin.relocatable:
         return
-    outside = [c for c in cubin.external_callees(name) if c not in _SUPPLIED_BY_THE_DRIVER]
+    outside = cubin.unlinked_callees(name)
     # ptxas numbers the copies that it makes of a function: `push$1`.
     callees = (routine.name for routine in context.study.routines[1:])
     needs = {re.sub(r"\$\d+$", "", c): cubin.resources(c).registers for c in callees}
     neediest = max(needs, key=needs.__getitem__, default=None)
     needier = [neediest] if neediest and needs[neediest] > own else []
-    by_pointer = any(
-        i.opcode == "call" and not isinstance(call_target(i), Symbol)
-        for function in context.functions
-        for i in function.instructions
-    )
+    by_pointer = any(not isinstance(call_target(i), Symbol) for i in context.instructions("call"))
     causes = [f"`{short_name(c)}` needs {needs[c]}" for c in needier]
     if outside:
         verb = "are in other files" if outside[1:] else "is in another file"
@@ -57,7 +53,7 @@ def find(context: Context) -> Iterator[Draft]:
 
 
 def _site(context: Context, callees: list[str]) -> Site:
-    calls = [i for f in context.functions for i in f.instructions if i.opcode == "call"]
+    calls = context.instructions("call")
     for callee in callees:
         if call := next((call for call in calls if call_target(call) == Symbol(callee)), None):
             word = rf"\b{re.escape(bare_name(callee))}\b"

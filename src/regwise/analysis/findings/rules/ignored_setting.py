@@ -43,15 +43,10 @@ def find(context: Context) -> Iterator[Draft | Pending]:
 
 
 def _maxrregcount(context: Context) -> Iterator[Draft | Pending]:
-    asked, resources, entry = (
-        context.options.get("--maxrregcount", ""),
-        context.resources,
-        context.entry,
-    )
+    asked, resources = context.options.get("--maxrregcount", ""), context.resources
     if not asked.isdecimal() or resources.registers <= max(int(asked), LEAST_CAP):
         return
-    threads = resources.max_threads or resources.required_threads
-    has_own_cap = bool(entry and entry.directive("maxnreg"))
+    threads, has_own_cap = context.thread_bound, context.has_own_cap
     if not (threads or has_own_cap):
         return
     winner = "its own `__maxnreg__` overrides" if has_own_cap else "its launch bounds override"
@@ -71,7 +66,7 @@ def _maxrregcount(context: Context) -> Iterator[Draft | Pending]:
         plan, words = Plan(min_blocks=step.blocks), bounds(context, threads, step.blocks)
         words = f"ask for the limit in the bounds: {words} allows {step.registers}"
     else:
-        place = "the launch bounds" if not has_own_cap else "that limit"
+        place = "that limit" if has_own_cap else "the launch bounds"
         plan, words = Plan(max_registers=cap), f"put `__maxnreg__({cap})` in place of {place}"
     trial = context.workshop.under(plan)
 
@@ -86,7 +81,7 @@ def _minimum_blocks(context: Context) -> Iterator[Pending]:
     """ptxas drops a minimum block count that no multiprocessor could hold."""
     entry, resources, arch = context.entry, context.resources, context.kernel.arch
     asked = prod(entry.directive("minnctapersm") or (0,)) if entry else 0
-    threads = resources.max_threads or resources.required_threads
+    threads = context.thread_bound
     if not (threads and asked and threads <= MAX_BLOCK_THREADS):
         return
     most = register_steps(arch, threads)[-1]
@@ -103,11 +98,10 @@ def _minimum_blocks(context: Context) -> Iterator[Pending]:
 
 
 def _setmaxnreg(context: Context) -> Iterator[Pending]:
-    asking = _instructions(context, "setmaxnreg")
+    asking = context.instructions("setmaxnreg")
     log = context.kernel.ptxas_log
     if asking and not context.trades_registers and (log is None or "'setmaxnreg' ignored" in log):
-        resources = context.resources
-        threads = resources.max_threads or resources.required_threads or context.launch.block
+        threads = context.thread_bound or context.launch.block
         threads = -(-threads // _WARP_GROUP) * _WARP_GROUP
         trial = context.workshop.under(Plan(max_threads=threads, min_blocks=1))
         yield partial(_of_setmaxnreg, context, asking[0], threads, trial)
@@ -115,7 +109,7 @@ def _setmaxnreg(context: Context) -> Iterator[Pending]:
 
 def _of_setmaxnreg(context: Context, first: Instruction, threads: int, trial: Trial) -> Draft:
     entry = context.entry
-    is_bounded = bool(entry and (entry.directive("minnctapersm") or entry.directive("maxnreg")))
+    is_bounded = bool(entry and (entry.directive("minnctapersm"))) or context.has_own_cap
     words = f"give a minimum block count: {bounds(context, threads, 1)}"
     remedies = [] if is_bounded else trial.remedies(words, _keeps_setmaxnreg)
     said = re.findall(r"'setmaxnreg' ignored(.*?)\.?$", context.kernel.ptxas_log or "", re.M)
@@ -144,7 +138,7 @@ def _serialised_wgmma(context: Context) -> Iterator[Draft]:
     """Only ptxas's log tells this from code that waits for each `wgmma` on purpose."""
     names = {function.name for function in context.functions}
     causes = [c for c, f in _SERIALISED.findall(context.kernel.ptxas_log or "") if f in names]
-    multiplies = [i for i in _instructions(context, "wgmma") if "mma_async" in i.modifiers]
+    multiplies = [i for i in context.instructions("wgmma") if "mma_async" in i.modifiers]
     if causes and multiplies:
         # ptxas also blames registers for code that merely copies an accumulator.
         remedies = [words for key, words in _AGAINST_SERIALISING.items() if key in causes[0]]
@@ -159,9 +153,3 @@ def _serialised_wgmma(context: Context) -> Iterator[Draft]:
             [f"ptxas gives the cause as: {causes[0]}"],
             max((step.loop_depth for step in context.steps_of(multiplies)), default=0),
         )
-
-
-def _instructions(context: Context, opcode: str) -> list[Instruction]:
-    return [
-        i for function in context.functions for i in function.instructions if i.opcode == opcode
-    ]

@@ -6,7 +6,7 @@ from functools import partial
 from msgspec.structs import replace
 
 from regwise.analysis.findings.context import Context
-from regwise.analysis.findings.draft import Draft, Pending, counted, in_loops, listed
+from regwise.analysis.findings.draft import Draft, Pending
 from regwise.analysis.findings.limits import (
     JIT_CAP,
     bounds,
@@ -18,16 +18,21 @@ from regwise.analysis.findings.limits import (
 from regwise.analysis.findings.sites import Site
 from regwise.analysis.findings.trials import Built, Trial
 from regwise.analysis.findings.variables import root_name
+from regwise.analysis.findings.wording import counted, in_loops, listed
 from regwise.hardware.architectures import MAX_THREAD_REGISTERS
 from regwise.model.finding import Remedy
 from regwise.model.plan import Plan
 from regwise.model.report import Spilled
 from regwise.rewrite.settings import spills_to_shared
 
-_SPILLS = ("spill", "builtin-spill")
 _MOST_NAMES = 64
 _LONGEST_SUBJECT = 64
 _VERDICTS = {"likely": "likely to", "possible": "it may", "unlikely": "unlikely to"}
+_NOTHING = Remedy("probably nothing needs doing: a spill is often the cheaper choice")
+_WITHOUT_SAVES = Remedy(
+    "the saves are most of it, and no cap removes them: let the callees be inlined, which a "
+    "virtual call, a function pointer or recursion prevents"
+)
 
 _Tried = tuple[str, Trial, Callable[[Built], bool]]
 """A remedy in words, its trial, and what that must show."""
@@ -35,7 +40,9 @@ _Tried = tuple[str, Trial, Callable[[Built], bool]]
 
 def find(context: Context) -> Iterator[Pending]:
     """Saves for a caller are the price of a call, and spills to shared memory were asked for."""
-    depths = [a.step.loop_depth for a in context.study.accesses or () if a.kind in _SPILLS]
+    unreached = context.program.unreached
+    steps = (access.step for access in context.accesses("spill", "builtin-spill"))
+    depths = [step.loop_depth for step in steps if step.body.function.symbol not in unreached]
     if depths:
         tried = [*_without_jit_cap(context), *_more_registers(context), *_shared_spilling(context)]
         yield partial(_conclude, context, tried, max(depths))
@@ -78,7 +85,7 @@ def _shared_spilling(context: Context) -> Iterator[_Tried]:
     if not writes_ptx(context):
         pragma = 'asm volatile(".pragma \\"enable_smem_spilling\\";");'
     words = f"spill to shared memory, which leaves less L1 cache: start it with `{pragma}`"
-    if not (context.resources.max_threads or context.resources.required_threads):
+    if not context.thread_bound:
         # Without a bound, ptxas sets slots aside for the largest block that there can be.
         plan = replace(plan, max_threads=fit.block, min_blocks=fit.blocks)
         words += f", under {bounds(context, fit.block, fit.blocks)}"
@@ -98,17 +105,23 @@ def _conclude(context: Context, tried: list[_Tried], depth: int) -> Draft:
     labels = [_shortened(row.label) + ("" if row.certain else "?") for row in named]
     subjects = [listed(labels, most) for most in (3, 2, 1)]
     subject = next((s for s in subjects if len(s) <= _LONGEST_SUBJECT), subjects[-1]) or "values"
-    stored = (spills.store_bytes or 0) + (spills.builtin_store_bytes or 0)
-    loaded = (spills.load_bytes or 0) + (spills.builtin_load_bytes or 0)
+    saves = [access.transfer for access in context.accesses("save")]
+    saved = sum(save.size for save in saves if save.is_store)
+    restored = sum(save.size for save in saves if not save.is_store)
+    stored = (spills.store_bytes or 0) + (spills.builtin_store_bytes or 0) - saved
+    loaded = (spills.load_bytes or 0) + (spills.builtin_load_bytes or 0) - restored
+    sizes = f"{stored:,} B stored, {loaded:,} B loaded"
+    if saved:
+        sizes += f", and callees save {saved:,} B for their callers"
     verdict = f"; {_VERDICTS[spills.impact]} matter" if spills.impact else ""
     remedies = [remedy for words, trial, helps in tried for remedy in trial.remedies(words, helps)]
+    if saved > stored:
+        remedies.insert(0, _WITHOUT_SAVES)
     if spills.impact == "unlikely":
-        remedies.insert(
-            0, Remedy("probably nothing needs doing: a spill is often the cheaper choice")
-        )
+        remedies.insert(0, _NOTHING)
     return Draft(
         "note" if spills.impact == "unlikely" else "warning",
-        f"{subject} spilled {in_loops(depth)}: {stored:,} B stored, {loaded:,} B loaded{verdict}",
+        f"{subject} spilled {in_loops(depth)}: {sizes}{verdict}",
         _site(context, rows),
         remedies if len(remedies) > 1 else [*remedies, _hold_less(context)],
         [name for row in named for name in row.names][:_MOST_NAMES],

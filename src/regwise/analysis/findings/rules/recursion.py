@@ -66,11 +66,9 @@ def _draft(context: Context, cycle: list[Call]) -> Draft:
 
 
 def _site(context: Context, caller: Body, call: Call, callee: str) -> Site:
-    number = caller.flow.blocks[call.block].start
-    step = next(s for s in context.steps if s.body is caller and s.number == number)
+    step = context.step_at(caller, caller.flow.blocks[call.block].start)
     label, word = "the cycle closes here", rf"\b{re.escape(bare_name(callee))}\b"
-    function = context.function(caller.function.name)
-    calls = (i for i in function.instructions if i.opcode == "call") if function else ()
+    calls = context.instructions("call")
     found = next((i for i in calls if i.line == step.instruction.ptx_line), None)
     return context.sites.of(found, label, word) if found else context.sites.of_step(step, label)
 

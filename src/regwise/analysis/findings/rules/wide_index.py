@@ -7,13 +7,14 @@ from functools import partial
 from itertools import islice
 
 from regwise.analysis.findings.context import Context
-from regwise.analysis.findings.draft import Draft, Pending, quoted
+from regwise.analysis.findings.draft import Draft, Pending
 from regwise.analysis.findings.sites import Site
 from regwise.analysis.findings.source import Declaration, Edit, Span
 from regwise.analysis.findings.trials import Trial
 from regwise.analysis.findings.variables import locals_among, root_name
+from regwise.analysis.findings.wording import quoted
 from regwise.analysis.values import Value
-from regwise.ptx.effects import accesses
+from regwise.ptx.registers import accesses_in
 from regwise.ptx.syntax import Address, Function, Instruction, Operand, Register
 
 _WIDE_TYPE = re.compile(
@@ -90,9 +91,9 @@ def _roles(function: Function) -> dict[Operand | None, bool]:
     """What goes into addresses. True for an index: it is scaled on the way, as no pointer is."""
     writers: dict[Operand, list[Instruction]] = defaultdict(list)
     pending: list[tuple[Operand, bool]] = []
-    for instruction in function.instructions:
+    for instruction, accesses in zip(function.instructions, accesses_in(function), strict=True):
         pending += [(o.base, False) for o in instruction.operands if isinstance(o, Address)]
-        for result in accesses(instruction).writes:
+        for result in accesses.writes:
             writers[result].append(instruction)
     seen = set(pending)
     roles: dict[Operand | None, bool] = {}

@@ -5,10 +5,11 @@ from collections.abc import Iterator
 from functools import partial
 
 from regwise.analysis.findings.context import Context
-from regwise.analysis.findings.draft import Draft, Pending, quoted, traffic
+from regwise.analysis.findings.draft import Draft, Pending
 from regwise.analysis.findings.source import Declaration, Edit
 from regwise.analysis.findings.stack import StackObject, size_of
 from regwise.analysis.findings.trials import Trial
+from regwise.analysis.findings.wording import quoted, traffic
 from regwise.model.finding import Remedy
 from regwise.toolchain.demangle import short_name
 

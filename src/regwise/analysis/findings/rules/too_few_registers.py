@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from functools import partial
 
 from regwise.analysis.findings.context import Context
-from regwise.analysis.findings.draft import Draft, Pending, counted
+from regwise.analysis.findings.draft import Draft, Pending
 from regwise.analysis.findings.limits import (
     LIMIT_IN_A_HEADING,
     block_in_words,
@@ -13,6 +13,7 @@ from regwise.analysis.findings.limits import (
     limit_for,
 )
 from regwise.analysis.findings.trials import Trial
+from regwise.analysis.findings.wording import counted
 
 _LIMITED_BY = {
     "blocks": "a multiprocessor takes no more blocks, however small",
@@ -24,7 +25,7 @@ _LIMITED_BY = {
 
 
 def find(context: Context) -> Iterator[Pending]:
-    spills = [access.step for access in context.study.accesses or () if access.kind == "spill"]
+    spills = [access.step for access in context.accesses("spill")]
     if spills and context.resources.register_cap and (step := free_step(context)):
         limit = limit_for(context, step)
         trial = context.workshop.under(limit.plan)

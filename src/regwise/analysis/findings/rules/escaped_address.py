@@ -6,11 +6,12 @@ from functools import partial
 from typing import Literal, get_args
 
 from regwise.analysis.findings.context import Context
-from regwise.analysis.findings.draft import Draft, Pending, quoted, subject_of
+from regwise.analysis.findings.draft import Draft, Pending
 from regwise.analysis.findings.source import Edit
 from regwise.analysis.findings.stack import LIBRARY_PREFIXES, Escape, StackObject
 from regwise.analysis.findings.trials import Trial
 from regwise.analysis.findings.variables import locals_among, variables_in
+from regwise.analysis.findings.wording import quoted, subject_of
 from regwise.model.finding import Remedy
 from regwise.toolchain.demangle import bare_name, short_name
 

@@ -5,10 +5,11 @@ from collections.abc import Iterator
 from functools import partial
 
 from regwise.analysis.findings.context import Context
-from regwise.analysis.findings.draft import Draft, Pending, counted, listed
+from regwise.analysis.findings.draft import Draft, Pending
 from regwise.analysis.findings.limits import block_in_words
 from regwise.analysis.findings.sites import Site
 from regwise.analysis.findings.trials import Built, Trial
+from regwise.analysis.findings.wording import counted, listed
 from regwise.analysis.grouping import in_natural_order, label_names
 from regwise.model.errors import PlanError
 from regwise.model.finding import Remedy
@@ -64,8 +65,7 @@ def _conclude(
     label = "the second kernel would start here"
     site = context.sites.of(cuts.code.instructions[cut.place], label)
     if cut.source and (path := cuts.module.paths.get(cut.source[0])):
-        source = context.sites.source(path)
-        span = source.statement(cut.source[1]) if source else None
+        span = context.sites.statement_in(path, cut.source[1])
         site = Site.of(span, label) if span else Site(path, cut.source[1])
     line = f" {cut.source[1]}" if cut.source else ""
     passed = f"{halves.scratch_bytes} B a thread" if halves.scratch_bytes else "nothing"

@@ -3,9 +3,10 @@
 from collections.abc import Iterator
 
 from regwise.analysis.findings.context import Context
-from regwise.analysis.findings.draft import Draft, quoted
+from regwise.analysis.findings.draft import Draft
 from regwise.analysis.findings.sites import Site
 from regwise.analysis.findings.stack import LIBRARY_PREFIXES, StackObject
+from regwise.analysis.findings.wording import quoted
 from regwise.model.finding import Remedy
 from regwise.ptx.calls import call_target
 from regwise.ptx.syntax import Instruction, Symbol
@@ -36,17 +37,16 @@ def find(context: Context) -> Iterator[Draft]:
 
 def _of_routines(context: Context, objects: list[StackObject]) -> Draft:
     """Routines that are called one after another share their space."""
-    sizes: dict[str, int] = {}
-    for held in objects:
-        sizes[held.function.name] = sizes.get(held.function.name, 0) + held.size_bytes
-    size = min(sum(sizes.values()), context.resources.stack_bytes or sum(sizes.values()))
+    total = sum(held.size_bytes for held in objects)
+    size = min(total, context.resources.stack_bytes or total)
     uses = [use for held in objects for use in _uses(context, held)]
     statements = (s for use in uses for s in context.sites.statements(use))
     calls = [call for statement in statements for call in statement.find_all(_REDUCING_AN_ANGLE)]
     names = list(dict.fromkeys(call.code for call in calls))
     site = Site.of(calls[0]) if calls else context.sites.of(uses[0]) if uses else Site()
     # The only routines that are inlined with an array of their own are these.
-    reduces = any("trig" in name or not name.startswith(LIBRARY_PREFIXES) for name in sizes)
+    owners = (held.function.name for held in objects)
+    reduces = any("trig" in name or not name.startswith(LIBRARY_PREFIXES) for name in owners)
     return _draft(size, names, site, reduces_angles=reduces or bool(names))
 
 
@@ -54,18 +54,14 @@ def _uses(context: Context, held: StackObject) -> list[Instruction]:
     """Instructions that carry the user's line: its own if it was inlined, or else the calls."""
     if not held.function.name.startswith(LIBRARY_PREFIXES):
         return [use.instruction for use in held.indexed or held.uses]
-    return [
-        instruction
-        for function in context.functions
-        for instruction in function.instructions
-        if instruction.opcode == "call" and call_target(instruction) == Symbol(held.function.name)
-    ]
+    routine = Symbol(held.function.name)
+    return [call for call in context.instructions("call") if call_target(call) == routine]
 
 
 def _from_machine_code(context: Context) -> Iterator[Draft]:
-    steps = [access.step for access in context.study.accesses or () if access.kind == "other"]
+    steps = [access.step for access in context.accesses("other")]
     names = {step.body.function.name for step in steps}
-    size = context.resources.stack_bytes - (context.report.spills.slot_bytes or 0)
+    size = context.unspilled_stack_bytes
     if steps and size > 0 and all(name.startswith(LIBRARY_PREFIXES) for name in names):
         reduces = any("trig" in name for name in names)
         yield _draft(size, [], context.sites.of_step(steps[0]), reduces_angles=reduces)

@@ -1,0 +1,1 @@
+"""One rule a file, named after the code of its findings."""
