@@ -129,6 +129,15 @@ def test_a_rewrite_is_left_to_the_launcher(project, write_plans):
     assert "reaches a build only through regwise-launch" in changes["hidden"].reason
 
 
+def test_nothing_is_compiled_for_plans_that_are_all_rewrites(project, write_plans, regwise_cli):
+    parked = Plan(max_threads=256, passes=(Park(pressure=48, shared_bytes=49152),))
+    write_plans(project / "main.cu", {"plain": parked}, FLAGS)
+    (project / "main.cu").write_text("__global__ void plain( does not compile")
+    result = regwise_cli("apply", cwd=project)
+    assert (result.returncode, result.stdout) == (0, "")
+    assert "next: rebuild with `regwise-launch nvcc ...`" in result.stderr
+
+
 @pytest.mark.long
 def test_a_plan_that_was_never_timed_is_not_shown_with_a_speed(project, write_plans, regwise_cli):
     tuned = write_plans(project / "main.cu", {"plain": CAP, "hidden": CAP}, FLAGS)

@@ -47,4 +47,4 @@ def apply(
         # JSON is UTF-8 throughout; the plain diff keeps any other bytes of the source.
         print_json(replace(patch, diff=printable(patch.diff)))
     else:
-        print_patch(patch)
+        print_patch(patch, str(plan))

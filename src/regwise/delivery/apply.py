@@ -29,6 +29,7 @@ from regwise.ptx.syntax import Function
 from regwise.rewrite.settings import has_settings, source_can_express
 from regwise.storage.atomic import write_together
 from regwise.storage.plans import read_plans
+from regwise.toolchain.abridging import abridge
 from regwise.toolchain.compile_commands import DatabaseChoice
 from regwise.toolchain.demangle import bare_name, short_name
 
@@ -72,7 +73,9 @@ def apply(
     loaded = tune_loaded_code(plans, folder)
     compiled = [tuned for tuned in plans if tuned not in loaded.changes]
     given = [Path(source) for source in sources]
-    units = _compile_all(given, flags, compile_commands, compiled, folder) if compiled else []
+    # A framework's kernel is in a header that every file of the build includes.
+    sought = [tuned for tuned in compiled if not _is_only_rewrites(tuned)]
+    units = _compile_all(given, flags, compile_commands, sought, folder) if sought else []
     patcher = _Patcher(compiled, units, folder)
     files = patcher.proven_files()
     diff = b"".join(
@@ -87,6 +90,10 @@ def apply(
         kernels=tuple(map((patcher.changes | loaded.changes).__getitem__, plans)),
         modules=tuple(map(os.path.relpath, loaded.files)),
     )
+
+
+def _is_only_rewrites(tuned: TunedKernel) -> bool:
+    return all(choice.settings.passes for choice in tuned.choices)
 
 
 def _compile_all(
@@ -140,6 +147,9 @@ class _Patcher:
                 del edits[place]
 
     def _locate(self, tuned: TunedKernel) -> None:
+        if _is_only_rewrites(tuned):
+            self._report(tuned, _ONLY_BY_LAUNCHER)
+            return
         reason = "none of the compiled files has it; name the one that does"
         for unit in (unit for unit in self._units if unit.recipe.arch == tuned.arch):
             for kernel in (k for k in unit.module.kernels if stable_name(k.name) == tuned.name):
@@ -163,7 +173,7 @@ class _Patcher:
         tuned, choice, _, kernel = sites[0]
         covered = {site.kernel for site in sites if site.choice.settings == choice.settings}
         uncovered = [
-            short_name(other.name)
+            abridge(short_name(other.name))
             for unit in self._units
             for other in unit.module.kernels
             if bare_name(other.name) == bare_name(kernel.name)
@@ -197,7 +207,9 @@ class _Patcher:
                 for other in (k for k in unit.module.kernels if k.name not in planned):
                     old, new = unit.builder(other), after[stable_name(other.name)]
                     if old.key != new.key and old.build(Plan()).code != new.build(Plan()).code:
-                        raise RegwiseError(f"it would also change {short_name(other.name)}")
+                        raise RegwiseError(
+                            f"it would also change {abridge(short_name(other.name))}"
+                        )
             except RegwiseError as error:
                 words = " ".join(filter(None, (error.message, error.detail)))
                 yield from ((place, f"the patch is of no use: {words}") for place, _ in sites)

@@ -23,10 +23,11 @@ from regwise.render.terminal.page import (
     print_rows,
 )
 from regwise.render.words.counts import describe_counts
+from regwise.render.words.launcher import plan_variable, rebuild_with
 from regwise.render.words.occupancy import describe_occupancy
 from regwise.render.words.tuning import describe_plan
 from regwise.render.words.units import counted
-from regwise.toolchain.abridging import abridge
+from regwise.toolchain.abridging import LONGEST_NAME, abridge
 
 _LINES_OF_STAYED = 3
 
@@ -47,11 +48,10 @@ def print_fit(fit: Fit) -> None:
     if not fit.met:
         stdout.print("no plan is saved for what was not met")
     if fit.plan_file:
-        is_default = fit.plan_file == "regwise.toml"
-        variable = "" if is_default else f"REGWISE_PLAN={shlex.quote(fit.plan_file)} "
         stdout.print(f"saved the plan, which is not timed, in {fit.plan_file}")
-        verb, program = ("run", "python") if fit.route == "triton" else ("build", "nvcc")
-        stdout.print(labelled("next: ", f"{verb} with `{variable}regwise-launch {program} ...`"))
+        run = f"run with `{plan_variable(fit.plan_file)}regwise-launch python ...`"
+        step = run if fit.route == "triton" else rebuild_with(fit.plan_file)
+        stdout.print(labelled("next: ", step))
 
 
 def _print_kernel(kernel: KernelFit) -> None:
@@ -60,7 +60,8 @@ def _print_kernel(kernel: KernelFit) -> None:
     if not kernel.met:
         verdict = Text("not met; the nearest result follows", "bold red")
     setting = say(f"   {kernel.arch}, {counted(kernel.block, 'thread')}   ")
-    stdout.print(Text.assemble((abridge(kernel.demangled), "bold"), setting, verdict))
+    name = abridge(kernel.demangled, 2 * LONGEST_NAME)
+    stdout.print(Text.assemble((name, "bold"), setting, verdict))
     print_rows("reason", kernel.reasons)
     evicted = sum(row.size_bytes for row in kernel.moved if row.action == "evicted")
     for (label, before), (_, after) in zip(

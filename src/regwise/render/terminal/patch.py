@@ -4,10 +4,11 @@ import sys
 
 from regwise.model.verdict import Patch
 from regwise.render.console import stderr
+from regwise.render.words.launcher import rebuild_with
 from regwise.toolchain.abridging import abridge
 
 
-def print_patch(patch: Patch) -> None:
+def print_patch(patch: Patch, plan_file: str) -> None:
     sys.stdout.buffer.write(patch.diff.encode(errors="surrogateescape"))
     sys.stdout.buffer.flush()
     for change in patch.kernels:
@@ -21,3 +22,5 @@ def print_patch(patch: Patch) -> None:
         stderr.print(f"next: {step}, and see the gain with `regwise record -- YOUR_PROGRAM`")
     elif patch.diff or patch.modules:
         stderr.print("next: add --write to make these changes")
+    elif any("regwise-launch" in change.reason for change in patch.kernels):
+        stderr.print(f"next: {rebuild_with(plan_file)}")

@@ -9,6 +9,7 @@ from regwise.model.passes import is_assumption
 from regwise.model.plan import Plan
 from regwise.model.verdict import Route, Tuning, Verdict
 from regwise.render.console import stdout
+from regwise.render.words.launcher import plan_variable, rebuild_with
 from regwise.render.words.tuning import describe_verdict
 from regwise.render.words.units import duration
 from regwise.toolchain.abridging import abridge, abridge_each
@@ -49,8 +50,7 @@ def _next_steps(plan_file: str, verdicts: Sequence[Verdict]) -> Iterator[str]:
         which = f"for {names}, " if len(by_route) > 1 else ""
         option = "" if is_default else f" --plan {shlex.quote(plan_file)}"
         if route == "triton":
-            setting = "" if is_default else f"REGWISE_PLAN={shlex.quote(plan_file)} "
-            yield f"{which}{setting}regwise-launch python YOUR_SCRIPT"
+            yield f"{which}{plan_variable(plan_file)}regwise-launch python YOUR_SCRIPT"
         elif route == "ptx":
             yield f"{which}regwise apply{option} --write, for the tuned PTX that the program loads"
         elif route == "cubin":
@@ -59,7 +59,7 @@ def _next_steps(plan_file: str, verdicts: Sequence[Verdict]) -> Iterator[str]:
                 "cuda.core compiles it; the plan file reaches only what regwise-launch builds"
             )
         elif any(verdict.plan and verdict.plan.passes for verdict in own):
-            yield f"{which}build with regwise-launch; `regwise apply{option}` shows how"
+            yield f"{which}{rebuild_with(plan_file)}"
         else:
             yield f"{which}regwise apply{option} -- YOUR_NVCC_FLAGS, or build with regwise-launch"
 
