@@ -1,7 +1,8 @@
 """`regwise fit`: rewrite kernels to a budget of registers, by the user's priorities."""
 
+from itertools import pairwise
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Any
 
 import typer
 
@@ -66,76 +67,68 @@ def fit(
 
     If the request cannot be met, the nearest result is given and the exit status is 1.
     """
+    refuse_second_file("fit", flags)
+    choices: dict[str, Any] = {
+        "block": block,
+        "blocks": blocks,
+        "registers": registers,
+        "output": output,
+        "kernel": kernel,
+        "arch": arch,
+        "dynamic_shared_bytes": dynamic_shared,
+        "flags": flags or (),
+        "compile_commands": database_choice(compile_commands),
+    }
+    if split is None:
+        choices |= {"keep": keep or (), "park": park or (), "plan": plan, "budget": budget}
+        is_met = _fit_whole(file, choices | {"dask": dask}, json=json)
+    elif dask is not None:
+        raise RegwiseError("--split builds too little to use a cluster", help="leave out --dask")
+    elif keep or park:
+        raise RegwiseError(
+            "--split does not take --keep or --park",
+            help="split first, then fit each half of the PTX that it writes",
+        )
+    else:
+        is_met = _fit_halves(file, choices | {"line": _line(split)}, json=json)
+    if not is_met:
+        raise typer.Exit(_UNMET_STATUS)
+
+
+def _fit_whole(file: str, choices: dict[str, Any], *, json: bool) -> bool:
     from regwise.fitting.fit import fit
     from regwise.render.json import print_json
     from regwise.render.terminal.fit import print_fit
     from regwise.render.terminal.progress import showing_progress
 
-    refuse_second_file("fit", flags)
-    if split is not None and dask is not None:
-        raise RegwiseError("--split builds too little to use a cluster", help="leave out --dask")
-    if split is not None:
-        from regwise.fitting.split import split as split_kernel
-        from regwise.render.terminal.split import print_split
-
-        pair = split_kernel(
-            file,
-            line=_line(split, has_priorities=bool(keep or park)),
-            block=block,
-            blocks=blocks,
-            registers=registers,
-            output=output,
-            kernel=kernel,
-            arch=arch,
-            dynamic_shared_bytes=dynamic_shared,
-            flags=flags or (),
-            compile_commands=database_choice(compile_commands),
-        )
-        (print_json if json else print_split)(pair)
-        raise typer.Exit(0 if pair.met else _UNMET_STATUS)
     with showing_progress() as progress:
-        result = fit(
-            file,
-            block=block,
-            blocks=blocks,
-            registers=registers,
-            keep=keep or (),
-            park=park or (),
-            output=output,
-            plan=plan,
-            kernel=kernel,
-            arch=arch,
-            dynamic_shared_bytes=dynamic_shared,
-            flags=flags or (),
-            compile_commands=database_choice(compile_commands),
-            budget=budget,
-            dask=dask,
-            progress=progress,
-        )
+        result = fit(file, progress=progress, **choices)
     (print_json if json else print_fit)(result)
-    if not result.met:
-        raise typer.Exit(_UNMET_STATUS)
+    return result.met
+
+
+def _fit_halves(file: str, choices: dict[str, Any], *, json: bool) -> bool:
+    from regwise.fitting.split import split
+    from regwise.render.json import print_json
+    from regwise.render.terminal.split import print_split
+
+    result = split(file, **choices)
+    (print_json if json else print_split)(result)
+    return result.met
 
 
 def with_split_line(words: list[str]) -> list[str]:
     """typer has no option whose value may be left out, so a bare `--split` gets an empty one."""
+    if words[:1] != ["fit"]:
+        return words
     own = words.index("--") if "--" in words else len(words)
-    return (
-        [
-            "--split=" if n < own and word == "--split" and not following.isdecimal() else word
-            for n, (word, following) in enumerate(zip(words, [*words[1:], ""], strict=False))
-        ]
-        if words[:1] == ["fit"]
-        else words
-    )
+    return [
+        "--split=" if n < own and word == "--split" and not following.isdecimal() else word
+        for n, (word, following) in enumerate(pairwise([*words, ""]))
+    ]
 
 
-def _line(text: str, *, has_priorities: bool) -> int | None:
-    if has_priorities:
-        raise RegwiseError(
-            "--split does not take --keep or --park",
-            help="split first, then fit each half of the PTX that it writes",
-        )
+def _line(text: str) -> int | None:
     if text and not (text.isdecimal() and len(text) < 10):
         raise RegwiseError(
             f"{text} is not a line", help="give a line number of the source, or none"
