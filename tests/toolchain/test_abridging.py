@@ -23,6 +23,11 @@ def test_functions_named_inside_lose_their_parameters():
     assert abridge(name) == "apply<&step, solve()::{lambda(int)#2}>"
 
 
+def test_alone_a_name_keeps_its_last_argument_unless_that_is_nested():
+    assert abridge("tile<" + "unsigned long, " * 9 + "128>").endswith("...128>")
+    assert "<ForEach<Walls, Range<" in abridge(LAUNCH.format("app::Walls", f"{RANGE}, {RANGE}"))
+
+
 def test_names_shown_together_keep_the_words_that_tell_them_apart():
     functors = {
         "app::Gradient<grid::Gpu, double, 3, true, app::Periodic>::Init": "Init",

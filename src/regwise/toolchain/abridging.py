@@ -68,10 +68,13 @@ def _partings(pieces: dict[str, list[str]]) -> dict[str, list[int]]:
 def _cut(pieces: Sequence[str], partings: Sequence[int], limit: int) -> str:
     if len(pieces[0]) + len(_GAP) > limit:
         return without_middle("".join(pieces), limit)
-    last = max(place for place, piece in enumerate(pieces) if re.search(r"\w", piece))
+    # The last parting is from the nearest of the others.
+    wanted = [*partings[-1:], *partings[:-1]]
+    if not wanted and pieces[-1] == ">":
+        # Instances of a plain template differ in their last argument.
+        wanted = [len(pieces) - 2, len(pieces) - 1]
     kept = {0}
-    # The last parting is from the nearest of the others. Alone, instances differ late.
-    for place in (*partings[-1:], *(partings[:-1] if partings else range(last, len(pieces)))):
+    for place in wanted:
         if len(_joined(pieces, kept | {place})) <= limit:
             kept.add(place)
     for place in range(len(pieces)):
