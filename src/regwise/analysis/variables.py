@@ -18,26 +18,10 @@ _HOMES: dict[str, tuple[Home, ...]] = {
     "none": (),
 }
 _ORDER: tuple[Home, ...] = ("register", "uniform", "spilled", "local", "shared", "constant")
-_FOLDING = frozenset(
-    [
-        "add",
-        "sub",
-        "mul",
-        "mad",
-        "fma",
-        "neg",
-        "abs",
-        "not",
-        "and",
-        "or",
-        "xor",
-        "shl",
-        "shr",
-        "cvt",
-        "cvta",
-        "mov",
-    ]
-)
+_FOLDING = frozenset({
+    "add", "sub", "mul", "mad", "fma", "neg", "abs", "not", "and", "or", "xor", "shl", "shr",
+    "cvt", "cvta", "mov",
+})  # fmt: skip
 """PTX instructions that ptxas may fold into the one that reads their result."""
 
 

@@ -7,8 +7,8 @@ from msgspec.structs import asdict, replace
 
 from regwise.analysis.grouping import in_natural_order, label_names
 from regwise.analysis.study import Study
+from regwise.analysis.values.alignment import Link
 from regwise.analysis.values.ptx_graph import PtxGraph
-from regwise.analysis.values.ties import Link
 from regwise.analysis.values.value import name_of
 from regwise.fitting.placement import TO_SHARED_MEMORY, Spill
 from regwise.fitting.priorities import part_of, plan_name

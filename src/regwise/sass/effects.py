@@ -12,26 +12,10 @@ from regwise.sass.widths import operand_widths
 _REGISTER = re.compile(r"(?<![\w$.])(desc\[)?(U?R)(\d+)(\.64|\.U32)?")
 _SYMBOLIC = re.compile(r"`|32@")
 
-_WRITING_NOTHING = frozenset(
-    [
-        "BAR",
-        "BRA",
-        "BREAK",
-        "BRX",
-        "BRXU",
-        "BSSY",
-        "BSYNC",
-        "CALL",
-        "EXIT",
-        "JMP",
-        "JMX",
-        "JMXU",
-        "NANOSLEEP",
-        "R2B",
-        "RET",
-        "WARPSYNC",
-    ]
-)
+_WRITING_NOTHING = frozenset({
+    "BAR", "BRA", "BREAK", "BRX", "BRXU", "BSSY", "BSYNC", "CALL", "EXIT", "JMP", "JMX", "JMXU",
+    "NANOSLEEP", "R2B", "RET", "WARPSYNC",
+})  # fmt: skip
 _WRITING_ONLY_PREDICATES = frozenset(["FCHK", "PLOP3", "UPLOP3", "USETMAXREG", "VOTE", "VOTEU"])
 _WRITING_TWO_REGISTERS = frozenset(["TEX", "TLD", "TLD4", "TXD"])
 

@@ -96,6 +96,10 @@ class Summary(NamedTuple):
     changes: int
 
 
+def are_all_followed(origins: list[Word]) -> bool:
+    return all(origin.source is not Source.JOIN for origin in origins)
+
+
 def read_words(
     program: Program, lives: Mapping[str, Lives], spills: Mapping[str, Mapping[int, int]]
 ) -> dict[str, "Words"]:

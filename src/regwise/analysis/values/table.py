@@ -8,8 +8,9 @@ from operator import attrgetter
 from typing import NamedTuple
 
 from regwise.analysis.local_memory import Access
+from regwise.analysis.values.alignment import Link
 from regwise.analysis.values.ptx_graph import Definition, PtxGraph
-from regwise.analysis.values.ties import Link, Ties
+from regwise.analysis.values.ties import Ties
 from regwise.analysis.values.value import Spill, Value, name_of
 from regwise.naming.names import Names
 from regwise.ptx.types import register_slots

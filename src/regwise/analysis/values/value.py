@@ -6,8 +6,8 @@ from typing import NamedTuple
 from msgspec.structs import replace
 
 from regwise.analysis.local_memory import Access
+from regwise.analysis.values.alignment import Link, Role
 from regwise.analysis.values.ptx_graph import Definition, PtxGraph
-from regwise.analysis.values.ties import Link, Role
 from regwise.model.names import Name
 from regwise.naming.names import Names
 from regwise.ptx.syntax import Instruction, Register
