@@ -89,6 +89,12 @@ def test_markdown_keeps_the_users_text_as_text(check):
     assert sum(token.type == "td_open" for token in tokens) == 8
 
 
+@pytest.mark.parametrize("render", [to_annotations, to_markdown, to_sarif])
+def test_no_format_can_steer_the_terminal_that_it_is_printed_to(check, render):
+    text = render(replace(check, notes=("\x1b[2J \x9b \u202e \udce9",)))
+    assert text.replace("\n", "").isprintable()
+
+
 def test_no_expression_is_spliced_into_a_script_of_the_action():
     steps = yaml.safe_load((CHECKOUT / "action.yml").read_text())["runs"]["steps"]
     assert [step["name"] for step in steps if "${{" in step["run"]] == []

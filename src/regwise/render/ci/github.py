@@ -3,6 +3,7 @@
 from regwise.model.check import Check, Failure
 from regwise.render.ci.locations import locate
 from regwise.render.words.check import describe_outcome
+from regwise.storage.text import harmless
 from regwise.toolchain.abridging import abridge
 
 _IN_MESSAGE = {ord("%"): "%25", ord("\r"): "%0D", ord("\n"): "%0A"}
@@ -14,7 +15,7 @@ def to_annotations(check: Check) -> str:
     lines = [_annotation(failure) for failure in check.failures]
     lines += (_command("notice", note, title="regwise") for note in check.notes)
     lines.append(_command("notice", describe_outcome(check), title="regwise"))
-    return "".join(f"{line}\n" for line in lines)
+    return "".join(f"{harmless(line)}\n" for line in lines)
 
 
 def _annotation(failure: Failure) -> str:

@@ -5,6 +5,7 @@ import re
 from regwise.model.check import Check, Failure
 from regwise.render.ci.locations import in_repository
 from regwise.render.words.check import HOW_TO_ACCEPT, MOST_FAILURES, describe_outcome
+from regwise.storage.text import harmless
 from regwise.toolchain.abridging import abridge
 
 _QUOTED = re.compile(r"`([^`]+)`")
@@ -22,7 +23,7 @@ def to_markdown(check: Check) -> str:
     notes += [HOW_TO_ACCEPT] if check.failures else []
     if notes:
         parts.append("\n".join(f"- {_prose(note)}" for note in dict.fromkeys(notes)))
-    return "\n\n".join(parts) + "\n"
+    return harmless("\n\n".join(parts)) + "\n"
 
 
 def _row(failure: Failure) -> str:
@@ -30,10 +31,11 @@ def _row(failure: Failure) -> str:
     for cause in failure.causes or ():
         text = _prose(cause.message, in_table=True)
         if cause.place and cause.place.file:
-            text += f", at {_code(f'{in_repository(cause.place.file)}:{cause.place.line}', True)}"
+            where = f"{in_repository(cause.place.file)}:{cause.place.line}"
+            text += f", at {_code(where, in_table=True)}"
         causes.append(text)
     limits = (_prose(violation.message, in_table=True) for violation in failure.violations)
-    name = _code(abridge(failure.short_name), True)
+    name = _code(abridge(failure.short_name), in_table=True)
     return f"| {name} | {_prose(failure.arch)} | {'<br>'.join(limits)} | {'<br>'.join(causes)} |"
 
 
@@ -41,12 +43,12 @@ def _prose(words: str, *, in_table: bool = False) -> str:
     """What regwise put in backquotes stays code, and nothing else is markup."""
     parts = _QUOTED.split(" ".join(words.split()))
     return "".join(
-        _code(part, in_table) if index % 2 else _MARKUP.sub(r"\\\g<0>", part)
+        _code(part, in_table=in_table) if index % 2 else _MARKUP.sub(r"\\\g<0>", part)
         for index, part in enumerate(parts)
     )
 
 
-def _code(text: str, in_table: bool) -> str:
+def _code(text: str, *, in_table: bool) -> str:
     """A bar ends a cell even within backquotes."""
     text = " ".join(text.split())
     fence = "`" * (1 + max(map(len, re.findall("`+", text)), default=0))

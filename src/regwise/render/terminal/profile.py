@@ -3,7 +3,6 @@
 import shlex
 from collections.abc import Iterator
 
-from regwise.model.recording import Dimensions
 from regwise.model.verdict import KernelProfile, Outcome, Profile
 from regwise.render.console import stderr
 from regwise.render.terminal.tables import columns
@@ -62,19 +61,23 @@ def _jit_remarks(
 
 
 def _row(kernel: KernelProfile) -> tuple[str, ...]:
-    blocks = list(dict.fromkeys(use.shape.block for use in kernel.shapes))
     return (
         f"{kernel.share:.1%}",
         f"{kernel.launches:,}",
         duration(kernel.seconds / kernel.launches) if kernel.launches else "",
         str(kernel.registers or ""),
-        _dimensions(blocks[0]) + (f" and {len(blocks) - 1} more" if len(blocks) > 1 else ""),
+        _describe_blocks(kernel),
         str(kernel.snapshots or ""),
     )
 
 
-def _dimensions(block: Dimensions) -> str:
-    return "×".join(map(str, block)).removesuffix("×1").removesuffix("×1")
+def _describe_blocks(kernel: KernelProfile) -> str:
+    """A program that was killed may have named a kernel, and not yet its first launch."""
+    blocks = list(dict.fromkeys(use.shape.block for use in kernel.shapes))
+    if not blocks:
+        return ""
+    first = "×".join(map(str, blocks[0])).removesuffix("×1").removesuffix("×1")
+    return f"{first} and {len(blocks) - 1} more" if blocks[1:] else first
 
 
 def _outcome(outcome: Outcome) -> str:

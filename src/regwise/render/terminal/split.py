@@ -10,7 +10,7 @@ from regwise.model.split import Split
 from regwise.render.console import stdout
 from regwise.render.terminal.moved import print_moved
 from regwise.render.terminal.page import labelled, print_row, print_rows
-from regwise.render.words.counts import describe_counts
+from regwise.render.words.counts import describe_spills_briefly
 from regwise.render.words.places import file_and_line
 from regwise.render.words.units import counted
 from regwise.toolchain.abridging import abridge
@@ -48,7 +48,7 @@ def print_split(split: Split) -> None:
 
 
 def _describe(counts: Counts) -> str:
-    spills = dict(describe_counts(counts))["spills"]
+    spills = describe_spills_briefly(counts.spills)
     return (
         f"{counts.registers.allocated} registers, {counted(counts.occupancy.blocks, 'block')}; "
         f"spills: {spills}"

@@ -4,10 +4,12 @@ from collections.abc import Iterable, Sequence
 
 from rich.text import Text
 
+from regwise.render.words.places import on_one_line
+
 
 def columns(headings: Sequence[str], rows: Iterable[Sequence[str]], *, right_aligned: int) -> Text:
     """The first `right_aligned` columns hold figures; the others are aligned to the left."""
-    lines = [headings, *rows]
+    lines = [headings, *([*map(on_one_line, row)] for row in rows)]
     widths = [max(map(len, column)) for column in zip(*lines, strict=True)]
 
     def aligned(cells: Sequence[str]) -> str:

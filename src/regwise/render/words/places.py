@@ -10,7 +10,12 @@ from regwise.toolchain.abridging import LONGEST_NAME
 
 def file_and_line(file: str, line: int | None) -> str:
     """As `flux.cu:88`."""
-    return f"{Path(file).name}:{line}"
+    return f"{on_one_line(Path(file).name)}:{line}"
+
+
+def on_one_line(name: str) -> str:
+    """A file's name may hold a line end, which would pass for the start of another row."""
+    return name.replace("\n", "\N{REPLACEMENT CHARACTER}")
 
 
 def describe_place(kernel: KernelReport, place: Place) -> str:

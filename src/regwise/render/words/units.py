@@ -20,16 +20,18 @@ def stored_and_loaded(stored: int, loaded: int) -> list[str]:
 
 
 def duration(seconds: float) -> str:
-    value, unit = next(
-        ((seconds / scale, unit) for scale, unit in ((1, "s"), (1e-3, "ms")) if seconds >= scale),
-        (seconds * 1e6, "µs"),
-    )
-    return f"{_three_figures(value)} {unit}"
+    seconds = float(f"{seconds:.3g}") if seconds < 1 else seconds  # or 0.9996 would be 1000 ms
+    for scale, unit in ((1, "s"), (1e-3, "ms")):
+        if seconds >= scale:
+            return f"{_three_figures(seconds / scale)} {unit}"
+    return f"{_three_figures(seconds * 1e6)} µs"
 
 
 def size(count: int) -> str:
-    power = min(max(count.bit_length() - 1, 0) // 10, 3)
-    return f"{_three_figures(count / 1024**power)} {('B', 'KiB', 'MiB', 'GiB')[power]}"
+    if count < 1024:
+        return f"{count} B"
+    power = min((count.bit_length() - 1) // 10, 3)
+    return f"{_three_figures(count / 1024**power)} {('KiB', 'MiB', 'GiB')[power - 1]}"
 
 
 def _three_figures(value: float) -> str:

@@ -58,11 +58,9 @@ def _window(excerpt: Excerpt, width: int) -> tuple[str, int, int]:
     text, start, end = excerpt.text, excerpt.start, excerpt.end
     if len(text) <= width:
         return text, start, end
-    first = (
-        0
-        if end <= width * 3 // 4 or not start
-        else max(min(start - width // 4, len(text) + len(_CUT) - width), 0)
-    )
+    first = 0
+    if start and end > width * 3 // 4:
+        first = max(min(start - width // 4, len(text) + len(_CUT) - width), 0)
     before = _CUT if first else ""
     if len(before) + len(text) - first <= width:
         last, after = len(text), ""

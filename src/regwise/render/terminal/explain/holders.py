@@ -1,6 +1,7 @@
 """The tables that answer in the user's names: what spilled, and what is held at the peak."""
 
 from collections.abc import Sequence
+from typing import NamedTuple
 
 from rich.text import Text
 
@@ -11,8 +12,6 @@ from regwise.render.terminal.rows import cut_rows, name_a_lot, name_row
 from regwise.render.terminal.tables import columns
 from regwise.render.words.places import describe_place, file_and_line
 from regwise.render.words.units import span, stored_and_loaded
-
-Cell = str | Place | None
 
 _SPILLED_ROWS = 5
 _HOLDER_ROWS = 6
@@ -31,6 +30,24 @@ _TYPES = {
 }
 
 
+_Cell = str | Place | None
+
+
+class _Line(NamedTuple):
+    """A row's figures, then its name, then further cells."""
+
+    figures: list[str]
+    row: Row
+    further: list[_Cell]
+
+
+class _Lot(NamedTuple):
+    """The sums of the rows that were cut, and then their names, which run on."""
+
+    figures: list[str]
+    rows: Sequence[Row]
+
+
 def describe_peak(kernel: KernelReport, margin: int) -> str:
     peak = kernel.registers.peak
     assert peak is not None
@@ -40,13 +57,10 @@ def describe_peak(kernel: KernelReport, margin: int) -> str:
 
 def print_spilled(kernel: KernelReport, *, in_full: bool) -> None:
     shown, rests = cut_rows(kernel.spilled or (), None if in_full else _SPILLED_ROWS)
-    _print_table(
-        kernel,
-        (["loop depth", "stored", "loaded"], ["made", "needed"]),
-        [(_sizes([row]), row, [row.made, row.reloaded]) for row in shown],
-        [(_sizes(rest), rest) for rest in rests],
-        INDENT,
-    )
+    lines = [_Line(_sizes([row]), row, [row.made, row.reloaded]) for row in shown]
+    lots = [_Lot(_sizes(rest), rest) for rest in rests]
+    headings = ["loop depth", "stored", "loaded"], ["made", "needed"]
+    _print_table(kernel, headings, lines, lots, indent=INDENT)
 
 
 def print_holders(kernel: KernelReport, *, in_full: bool) -> None:
@@ -61,20 +75,12 @@ def print_holders(kernel: KernelReport, *, in_full: bool) -> None:
     title = "held at the peak, "
     stdout.print(Text.assemble("\n", (title, "cyan"), describe_peak(kernel, len(title))))
     shown, rests = cut_rows(holders, None if in_full else _HOLDER_ROWS)
-    _print_table(
-        kernel,
-        (["registers"], ["type", "made", "next read"]),
-        [
-            (
-                [str(row.registers)],
-                row,
-                [_TYPES.get(row.type or "", ""), row.made, row.next_read],
-            )
-            for row in shown
-        ],
-        [([str(sum(row.registers for row in rest))], rest) for rest in rests],
-        2,
-    )
+    lines = [
+        _Line([str(row.registers)], row, [_TYPES.get(row.type or "", ""), row.made, row.next_read])
+        for row in shown
+    ]
+    lots = [_Lot([str(sum(row.registers for row in rest))], rest) for rest in rests]
+    _print_table(kernel, (["registers"], ["type", "made", "next read"]), lines, lots, indent=2)
     legend = []
     if any(row.guesses for row in (*holders, *(kernel.spilled or ()))):
         legend.append("? marks a guess.")
@@ -96,7 +102,7 @@ def _line(place: Place | None, *, with_file: bool) -> str:
     return file_and_line(place.file, place.line) if with_file else f"line {place.line}"
 
 
-def _describe_cells(kernel: KernelReport, rows: Sequence[Sequence[Cell]]) -> list[list[str]]:
+def _describe_cells(kernel: KernelReport, rows: Sequence[Sequence[_Cell]]) -> list[list[str]]:
     """Files are named unless everything is in the file of the peak."""
     cells = [kernel.registers.peak, *(cell for row in rows for cell in row)]
     several = len({cell.file for cell in cells if isinstance(cell, Place) and cell.file}) > 1
@@ -109,25 +115,28 @@ def _describe_cells(kernel: KernelReport, rows: Sequence[Sequence[Cell]]) -> lis
 def _print_table(
     kernel: KernelReport,
     headings: tuple[Sequence[str], Sequence[str]],
-    rows: Sequence[tuple[list[str], Row, list[Cell]]],
-    lots: Sequence[tuple[list[str], Sequence[Row]]],
+    lines: Sequence[_Line],
+    lots: Sequence[_Lot],
+    *,
     indent: int,
 ) -> None:
-    """A row has figures, a name and further cells. A lot has figures, and names that run on."""
-    figures = [row[0] for row in rows] + [lot[0] for lot in lots]
-    left = columns(headings[0], figures, right_aligned=len(headings[0])).plain.split("\n")
+    """The headings are those over the figures, and those over the further cells."""
+    over_figures, over_further = headings
+    figures = [line.figures for line in lines] + [lot.figures for lot in lots]
+    left = columns(over_figures, figures, right_aligned=len(over_figures)).plain.split("\n")
     margin = indent + len(left[0]) + 2
-    further = _describe_cells(kernel, [row[2] for row in rows])
+    further = _describe_cells(kernel, [line.further for line in lines])
+    wanted = min(_ROOMY_NAME, max(len(name_row(line.row, _WIDEST_NAME)) for line in lines))
     # The names matter most, so on a narrow page the columns before the last make way.
-    for first in range(len(headings[1])):
+    for first in range(len(over_further)):
         kept = (cells[first:] for cells in further)
-        right = columns(headings[1][first:], kept, right_aligned=0).plain.split("\n")
+        right = columns(over_further[first:], kept, right_aligned=0).plain.split("\n")
         room = max(page_width() - margin - max(map(len, right)) - 2, _NARROWEST_NAME)
-        if room >= min(_ROOMY_NAME, max(len(name_row(row[1], _WIDEST_NAME)) for row in rows)):
+        if room >= wanted:
             break
-    names = ["", *(name_row(row[1], min(room, _WIDEST_NAME)) for row in rows)]
+    names = ["", *(name_row(line.row, min(room, _WIDEST_NAME)) for line in lines)]
     widest = max(map(len, names))
     texts = [f"{name:{widest}}  {cells}" for name, cells in zip(names, right, strict=True)]
-    texts += [hanging(name_a_lot(lot, page_width() - margin), margin) for _, lot in lots]
+    texts += [hanging(name_a_lot(lot.rows, page_width() - margin), margin) for lot in lots]
     for number, (cells, text) in enumerate(zip(left, texts, strict=True)):
         stdout.print(Text(f"{'':{indent}}{cells}  {text}".rstrip(), "" if number else "dim"))
