@@ -2,6 +2,7 @@
 
 import json
 import re
+from pathlib import Path
 
 import pytest
 from msgspec.structs import replace
@@ -20,6 +21,8 @@ from regwise.render.html.explain import write_atlas
 
 MARKUP = '</script><img src=x onerror="breached=1">'
 PANES = ("source", "ptx", "machine")
+SCRIPTS = Path(__file__).with_name("scripts")
+CONTRASTS, LOOKS = ((SCRIPTS / name).read_text() for name in ("contrasts.js", "looks.js"))
 
 
 @pytest.fixture(scope="module")
@@ -210,6 +213,34 @@ def test_the_theme_follows_the_system_until_one_is_chosen_and_a_phone_fits(visit
     assert page.evaluate("document.documentElement.scrollWidth") <= 380
 
 
+@pytest.mark.parametrize("theme", ["light", "dark"])
+def test_the_page_can_be_used_without_colour_vision(visit, explained, theme):
+    page = visit(explained, theme=theme)
+    pane(page, "source", ".token:text-is('state')").first.click()
+    contrasts = dict(page.evaluate(CONTRASTS))
+    assert len(contrasts) > 50
+    assert not {text: ratio for text, ratio in contrasts.items() if ratio < 4.5}
+
+    def looks(selector):
+        (found, *_) = shown(page, selector).evaluate_all(LOOKS)
+        return found
+
+    for marked, plain in [
+        (".code .row.lit", ".code .row:not(.lit)"),
+        (".token.lit", "[data-pane=source] .token:not(.lit)"),
+        (".band.chosen", ".band:not(.chosen)"),
+        (".owner.chosen", ".owner:not(.chosen)"),
+        ("[data-axis][aria-pressed=true]", "[data-axis][aria-pressed=false]"),
+        (".legend .spilled", ".legend .band-0"),
+        (".legend .spilled", ".legend .parked"),
+    ]:
+        assert looks(marked) != looks(plain), marked
+    # A band is found by its name, never by matching its colour to a legend.
+    named = shown(page, ".plot .band title").all_text_contents()
+    assert len(set(named)) == shown(page, ".plot .band").count()
+    assert all(shown(page, ".badge").all_inner_texts())
+
+
 def test_parked_values_are_marked(visit, atlas, source, tmp_path):
     (kernel,) = (each.kernel for each in study(source, kernel="roomy", arch="sm_90"))
     variables = next(each for each in atlas.report.kernels if each.name == "roomy").variables
@@ -313,6 +344,8 @@ def test_tune_plots_every_timed_variant(visit, tmp_path, monkeypatch, slowest):
     assert tuple(sorted(kinds, key=lambda kind: boxes[kind]["x"])) == kinds
     from_top = sorted(kinds, key=lambda kind: boxes[kind]["y"] + boxes[kind]["height"] / 2)
     assert from_top == ["setting", "default", "rewrite", "winner"]
+    shapes = {page.locator(f".scatter .{kind}").get_attribute("d") for kind in kinds}
+    assert len(shapes) == len(kinds)
     page.locator(".scatter").press("ArrowRight")
     assert page.locator("tr[aria-current] th").inner_text() == "at most 128 registers"
     page.locator(".scatter .rewrite").click()

@@ -8,7 +8,10 @@ from regwise.render.html.page import write_page
 from regwise.render.words.memory import describe_shared, describe_spills, describe_stack
 from regwise.render.words.remedies import describe_compiled
 
-_SCRIPTS = ("unpack", "list", "selection", "axis", "pressure", "lifetimes", "panes", "explain")
+_SCRIPTS = (
+    *("unpack", "list", "selection", "owners", "axis", "spans", "readout"),
+    *("pressure", "lifetimes", "panes", "explain"),
+)
 
 
 def write_atlas(atlas: Atlas, path: Path) -> None:

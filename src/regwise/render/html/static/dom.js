@@ -21,6 +21,14 @@ const figure = (number) => String(number).replace(/\B(?=(\d{3})+$)/g, ",");
 const counted = (number, noun) => `${figure(number)} ${noun}${number === 1 ? "" : "s"}`;
 const clamp = (value, least, most) => Math.max(least, Math.min(value, most));
 
+const CHARACTER_PIXELS = 6.7;
+
+/** Text in the fixed-width font, cut to a width; nothing if too little of it would be left. */
+function fitted(text, pixels) {
+  const room = Math.floor(pixels / CHARACTER_PIXELS);
+  return text.length <= room ? text : room > 8 ? `${text.slice(0, room - 1)}…` : "";
+}
+
 /** Calls the handler of a key that is pressed without a modifier. */
 function onKeys(element, handlers) {
   element.addEventListener("keydown", (event) => {

@@ -22,15 +22,15 @@ function timeScale(times, top, bottom) {
     const room = Math.max((most - least) * 0.14, most * 0.03);
     const [low, high] = [Math.max(least - room, 0), most + room];
     return {
-      at: (time) => bottom - ((time - low) / (high - low)) * (bottom - top),
-      marks: ticks(low, high, 7),
+      y: (time) => bottom - ((time - low) / (high - low)) * (bottom - top),
+      timeTicks: ticks(low, high, 7),
     };
   }
   const [low, high] = [least / 1.3, most * 1.3];
   const decades = ticks(Math.log10(low) - 1, Math.log10(high), Infinity, 1);
   return {
-    at: (time) => bottom - (Math.log(time / low) / Math.log(high / low)) * (bottom - top),
-    marks: decades
+    y: (time) => bottom - (Math.log(time / low) / Math.log(high / low)) * (bottom - top),
+    timeTicks: decades
       .flatMap((power) => [1, 2, 5].map((n) => n * 10 ** power))
       .filter((t) => low <= t && t <= high),
     isLogarithmic: true,
@@ -57,6 +57,55 @@ function freePlace(x, y, half, taken, left, right) {
   return places.reduce((best, place) => (hidden(place) < hidden(best) ? place : best));
 }
 
+/** The plot's edges and scales, for its present size. */
+function frameFor(plot, points) {
+  const [left, right, top, bottom] = [58, plot.clientWidth - 20, 22, plot.clientHeight - 38];
+  const counts = points.map((point) => point.registers);
+  const times = points.map((point) => point.time);
+  const room = Math.max((Math.max(...counts) - Math.min(...counts)) * 0.06, 3);
+  const [low, high] = [Math.max(Math.min(...counts) - room, 0), Math.max(...counts) + room];
+  return {
+    ...{ left, right, top, bottom },
+    ...timeScale(times, top, bottom),
+    x: (registers) => left + ((registers - low) / (high - low)) * (right - left),
+    countTicks: ticks(low, high, (right - left) / 60, 1),
+    slowest: Math.max(...times),
+  };
+}
+
+function drawAxes(frame) {
+  const { left, right, top, bottom, x, y } = frame;
+  const [unit, size] = frame.slowest >= 1000 ? ["ms", 1000] : ["µs", 1];
+  const title = `${unit} a launch${frame.isLogarithmic ? ", logarithmic" : ""}; lower is faster`;
+  const parts = [
+    svg("text", { x: 14, y: 10 }, title),
+    svg("text", { x: (left + right) / 2, y: bottom + 33, "text-anchor": "middle" }, "registers"),
+  ];
+  for (const time of frame.timeTicks) {
+    const label = String(Number((time / size).toPrecision(4)));
+    parts.push(svg("line", { class: "grid", x1: left, x2: right, y1: y(time), y2: y(time) }));
+    parts.push(svg("text", { x: left - 8, y: y(time) + 4, "text-anchor": "end" }, label));
+  }
+  for (const count of frame.countTicks) {
+    parts.push(svg("line", { class: "grid", x1: x(count), x2: x(count), y1: top, y2: bottom }));
+    parts.push(svg("text", { x: x(count), y: bottom + 16, "text-anchor": "middle" }, count));
+  }
+  return parts;
+}
+
+const isNamed = (point) => point.kind === "default" || point.kind === "winner";
+
+function drawNames({ x, y, left, right }, points) {
+  const taken = points.map((point) => [x(point.registers), y(point.time)]);
+  return points.filter(isNamed).map((point) => {
+    const label = `${point.kind}, ${point.row.cells[3].textContent}`;
+    const half = label.length * 3.4;
+    const [cx, cy] = freePlace(x(point.registers), y(point.time), half, taken, left, right);
+    taken.push([cx - half, cy], [cx, cy], [cx + half, cy]);
+    return svg("text", { class: "strong", x: cx, y: cy + 4, "text-anchor": "middle" }, label);
+  });
+}
+
 function setUpScatter(view) {
   const plot = view.querySelector(".scatter");
   const points = [...view.querySelectorAll("tr[data-microseconds]")].map((row) => ({
@@ -65,65 +114,27 @@ function setUpScatter(view) {
     registers: Number(row.dataset.registers),
     time: Number(row.dataset.microseconds),
   }));
-  const isNamed = (point) => point.kind === "default" || point.kind === "winner";
   const byTime = points.toSorted((a, b) => a.time - b.time);
   let chosen = null;
 
   function draw() {
-    const [left, right, top, bottom] = [58, plot.clientWidth - 20, 22, plot.clientHeight - 38];
-    const counts = points.map((point) => point.registers);
-    const room = Math.max((Math.max(...counts) - Math.min(...counts)) * 0.06, 3);
-    const [low, high] = [Math.max(Math.min(...counts) - room, 0), Math.max(...counts) + room];
-    const x = (registers) => left + ((registers - low) / (high - low)) * (right - left);
-    const {
-      at: y,
-      marks,
-      isLogarithmic,
-    } = timeScale(
-      points.map((point) => point.time),
-      top,
-      bottom,
-    );
-    const [unit, size] = byTime.at(-1).time >= 1000 ? ["ms", 1000] : ["µs", 1];
-    const parts = [
-      svg(
-        "text",
-        { x: 14, y: 10 },
-        `${unit} a launch${isLogarithmic ? ", logarithmic" : ""}; lower is faster`,
-      ),
-      svg("text", { x: (left + right) / 2, y: bottom + 33, "text-anchor": "middle" }, "registers"),
-    ];
-    for (const time of marks) {
-      const label = String(Number((time / size).toPrecision(4)));
-      parts.push(svg("line", { class: "grid", x1: left, x2: right, y1: y(time), y2: y(time) }));
-      parts.push(svg("text", { x: left - 8, y: y(time) + 4, "text-anchor": "end" }, label));
-    }
-    for (const count of ticks(low, high, (right - left) / 60, 1)) {
-      parts.push(svg("line", { class: "grid", x1: x(count), x2: x(count), y1: top, y2: bottom }));
-      parts.push(svg("text", { x: x(count), y: bottom + 16, "text-anchor": "middle" }, count));
-    }
+    const frame = frameFor(plot, points);
+    const { x, y, left, right } = frame;
+    const parts = drawAxes(frame);
     for (const point of points.toSorted((a, b) => isNamed(a) - isNamed(b) || b.time - a.time)) {
       const [cx, cy] = [x(point.registers), y(point.time)];
       if (point.kind === "default")
         parts.push(svg("line", { class: "level", x1: left, x2: right, y1: cy, y2: cy }));
-      parts.push(mark(point.kind, point.row.classList.contains("rejected"), cx, cy));
-      parts.at(-1).append(svg("title", {}, describe(point)));
-      parts.at(-1).addEventListener("click", () => choose(point));
+      const drawn = mark(point.kind, point.row.classList.contains("rejected"), cx, cy);
+      drawn.append(svg("title", {}, describe(point)));
+      drawn.addEventListener("click", () => choose(point));
+      parts.push(drawn);
     }
-    const taken = points.map((point) => [x(point.registers), y(point.time)]);
-    for (const point of points.filter(isNamed)) {
-      const label = `${point.kind}, ${point.row.cells[3].textContent}`;
-      const half = label.length * 3.4;
-      const [cx, cy] = freePlace(x(point.registers), y(point.time), half, taken, left, right);
-      taken.push([cx - half, cy], [cx, cy], [cx + half, cy]);
-      parts.push(
-        svg("text", { class: "strong", x: cx, y: cy + 4, "text-anchor": "middle" }, label),
-      );
+    parts.push(...drawNames(frame, points));
+    if (chosen) {
+      const [cx, cy] = [x(chosen.registers), y(chosen.time)];
+      parts.push(svg("circle", { class: "ring", cx, cy, r: 12 }));
     }
-    if (chosen)
-      parts.push(
-        svg("circle", { class: "ring", cx: x(chosen.registers), cy: y(chosen.time), r: 12 }),
-      );
     plot.replaceChildren(...parts);
   }
 
