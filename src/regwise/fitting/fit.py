@@ -28,6 +28,7 @@ from regwise.ptx.syntax import Module
 from regwise.storage.atomic import write_atomically
 from regwise.storage.plans import read_plans, update_plans
 from regwise.storage.text import printable
+from regwise.toolchain.abridging import abridge
 from regwise.toolchain.demangle import short_name
 from regwise.toolchain.ptxas import assemble
 
@@ -165,7 +166,7 @@ def threads_by_bounds(study: Study) -> int:
         return bound
     say = functools.partial(in_terms, study.kernel.language)
     raise RegwiseError(
-        study.outline.short_name
+        abridge(study.outline.short_name)
         + say(" has no launch bounds, so the size of its blocks is not known"),
         help=say("give the most threads that you launch it with, as --block 256"),
     )
@@ -191,7 +192,7 @@ def _save(
         update_plans(path, winners, replaced)
     renewed = {winner.name for winner in winners}
     notes = [
-        f"{path} no longer has the earlier plan for {short_name(tuned.name)}"
+        f"{path} no longer has the earlier plan for {abridge(short_name(tuned.name))}"
         + (f", which was timed at {tuned.best.speedup:.2f}×" if tuned.best.speedup else "")
         for tuned in replaced
         if tuned.best.speedup or tuned.name not in renewed

@@ -25,6 +25,7 @@ from regwise.model.split import Half, Split
 from regwise.search.split import Blocks, best_pair, helps
 from regwise.storage.atomic import write_together
 from regwise.storage.text import printable
+from regwise.toolchain.abridging import abridge_each
 from regwise.toolchain.ptxas import assemble
 
 _ACTIONS = ("passed", "reloaded", "recomputed")
@@ -159,7 +160,7 @@ def _variables(builder: Builder) -> Iterator[str]:
 
 def _only(studies: Sequence[Study]) -> Study:
     if len(studies) > 1:
-        names = ", ".join(study.outline.short_name for study in studies[:8])
+        names = ", ".join(abridge_each(study.outline.short_name for study in studies[:8]).values())
         raise RegwiseError(
             f"--split cuts one kernel, and there are {len(studies)}",
             help=f"choose with -k: {names}{', ...' * (len(studies) > 8)}",

@@ -13,6 +13,7 @@ from regwise.model.errors import RegwiseError
 from regwise.model.fit import Wish
 from regwise.model.names import Definition, SourceVariable
 from regwise.ptx.calls import extract
+from regwise.toolchain.abridging import abridge
 
 
 def gather_priorities(
@@ -46,7 +47,7 @@ def gather_priorities(
         notes = unheeded(marks, variables, extract(study.module, study.kernel.name))
         gathered.append(replace(resolve([*given, *marked], graph), notes=tuple(notes)))
     if unknown:
-        where = file if studies[1:] else studies[0].outline.short_name
+        where = file if studies[1:] else abridge(studies[0].outline.short_name)
         known = (variable.name for study in studies for variable in _variables(study))
         raise unknown_variable(next(iter(unknown)), known, where)
     return gathered

@@ -1,13 +1,13 @@
 """Choosing kernels by name, as `-k` does."""
 
 import re
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from difflib import get_close_matches
 from fnmatch import fnmatchcase
 from functools import cache
 
 from regwise.model.errors import RegwiseError
-from regwise.toolchain.abridging import abridge_each
+from regwise.toolchain.abridging import GAP, abridge_each, as_in_source
 from regwise.toolchain.demangle import demangle, short_name
 
 _NAMES_LISTED = 8
@@ -17,9 +17,10 @@ def matches(pattern: str, name: str) -> bool:
     """Whether the glob fits the mangled `name`, or any way that a person would write it.
 
     For `void ns::flux<double>(double*)` those are that whole signature, `ns::flux<double>`,
-    `ns::flux`, and the last two without `ns::`. Spaces do not count.
+    `ns::flux`, and the last two without `ns::`. Spaces do not count. A name as a table abridges it
+    fits too.
     """
-    wanted = pattern.replace(" ", "")
+    wanted = pattern.replace(" ", "").replace(GAP, "*")
     # Among a library's names, nearly all are ruled out by a word that they lack.
     if words := _words(wanted):
         text = f"{name} {demangle(name).replace(' ', '')}"
@@ -63,8 +64,9 @@ def _words(pattern: str) -> list[str]:
     return re.findall(r"\w+", pattern.partition("[")[0])
 
 
-def _spellings(name: str) -> list[str]:
+def _spellings(name: str) -> Iterator[str]:
     qualified, bracket, arguments = short_name(name).partition("<")
     bare = qualified.rpartition("::")[2]
     template = bracket + arguments
-    return [name, demangle(name), qualified + template, qualified, bare + template, bare]
+    yield from (name, demangle(name), qualified + template, qualified, bare + template, bare)
+    yield as_in_source(short_name(name))

@@ -15,6 +15,7 @@ from regwise.model.errors import RegwiseError
 from regwise.model.names import Name
 from regwise.ptx.effects import accesses
 from regwise.sass.program import Step
+from regwise.toolchain.abridging import abridge
 from regwise.toolchain.demangle import short_name
 
 _SELECTOR = re.compile(r"(?:^|\.|->|::)\w+|\[(?:[^][]|\[[^][]*\])*\]")
@@ -46,7 +47,7 @@ def choose_kernels(studies: Sequence[Study], wanted: str, given: Path) -> list[S
             texts = {*(register for _, register, _ in results), *chain(*map(_texts, names))}
             having += [study] if any(is_part_of(text, wanted) for text in texts) else []
     if not having:
-        where = short_name(studies[0].kernel.name) if len(studies) == 1 else str(given)
+        where = abridge(short_name(studies[0].kernel.name)) if len(studies) == 1 else str(given)
         raise unknown_variable(wanted, known, where)
     return having
 

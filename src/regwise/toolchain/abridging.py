@@ -13,8 +13,8 @@ from collections import defaultdict
 from collections.abc import Iterable, Sequence
 
 LONGEST_NAME = 72
+GAP = "..."
 
-_GAP = "..."
 # `Outer<T>::` and `main::` before a lambda stay, since what follows them means little alone.
 _NAMESPACES = re.compile(r"(?<![\w:])(?:\w+::)+(?=\w)(?!operator\b)")
 _FUNCTION_ARGUMENT = re.compile(r"&\(([\w:]+)\([^()]*\)\)")
@@ -28,7 +28,7 @@ def abridge(name: str, limit: int = LONGEST_NAME) -> str:
 
 def abridge_each(names: Iterable[str], limit: int = LONGEST_NAME) -> dict[str, str]:
     """By name, for names that are shown together."""
-    plain = {name: name if len(name) <= limit else _as_in_source(name) for name in names}
+    plain = {name: name if len(name) <= limit else as_in_source(name) for name in names}
     pieces = {name: _PIECE.findall(text) for name, text in plain.items()}
     partings = _partings(pieces)
     return {
@@ -38,11 +38,11 @@ def abridge_each(names: Iterable[str], limit: int = LONGEST_NAME) -> dict[str, s
 
 
 def without_middle(text: str, limit: int) -> str:
-    half = (limit - len(_GAP)) // 2
-    return text if len(text) <= limit else f"{text[:half]}{_GAP}{text[-half:]}"
+    half = (limit - len(GAP)) // 2
+    return text if len(text) <= limit else f"{text[:half]}{GAP}{text[-half:]}"
 
 
-def _as_in_source(name: str) -> str:
+def as_in_source(name: str) -> str:
     bare = _AROUND_A_LAMBDA.sub("()", _FUNCTION_ARGUMENT.sub(r"&\1", name))
     return _NAMESPACES.sub("", bare).replace(" >", ">")
 
@@ -66,7 +66,7 @@ def _partings(pieces: dict[str, list[str]]) -> dict[str, list[int]]:
 
 
 def _cut(pieces: Sequence[str], partings: Sequence[int], limit: int) -> str:
-    if len(pieces[0]) + len(_GAP) > limit:
+    if len(pieces[0]) + len(GAP) > limit:
         return without_middle("".join(pieces), limit)
     # The last parting is from the nearest of the others.
     wanted = [*partings[-1:], *partings[:-1]]
@@ -86,7 +86,7 @@ def _cut(pieces: Sequence[str], partings: Sequence[int], limit: int) -> str:
 
 def _joined(pieces: Sequence[str], kept: set[int]) -> str:
     text = "".join(
-        pieces[place] if place - 1 in kept or not place else _GAP + pieces[place].lstrip(" ,<>:")
+        pieces[place] if place - 1 in kept or not place else GAP + pieces[place].lstrip(" ,<>:")
         for place in sorted(kept)
     )
-    return text if len(pieces) - 1 in kept else text + _GAP
+    return text if len(pieces) - 1 in kept else text + GAP

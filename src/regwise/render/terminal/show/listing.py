@@ -23,13 +23,12 @@ from regwise.render.terminal.show.segments import (
     ENDLESS,
     LABEL,
     Line,
-    cut_middle,
     print_lines,
     wrap,
 )
 from regwise.render.words.occupancy import describe_occupancy
 from regwise.render.words.places import file_and_line
-from regwise.toolchain.abridging import LONGEST_NAME
+from regwise.toolchain.abridging import LONGEST_NAME, abridge, abridge_each
 
 _NARROWEST = 60
 _LONG_LISTING = 300
@@ -61,7 +60,7 @@ def _print_ptx(text: str) -> None:
 
 def _summary(listing: Listing, kernel: KernelListing, page: int) -> Iterator[Line]:
     name = kernel.demangled if len(kernel.demangled) <= LONGEST_NAME else kernel.short_name
-    title = f"{cut_middle(name, 3 * LONGEST_NAME)}   {kernel.arch}"
+    title = f"{abridge(name, 3 * LONGEST_NAME)}   {kernel.arch}"
     yield from ([Segment(line, BOLD)] for line in wrap(title, page))
     rows = [
         ("registers", _describe_registers(kernel)),
@@ -138,7 +137,7 @@ def _legend(listing: Listing, page: int) -> Iterator[Line]:
         yield []
         yield from ([Segment(line, DIM)] for line in wrap(words, page))
     if listing.left_out:
-        names = (shlex.quote(cut_middle(name, LONGEST_NAME)) for name in listing.left_out)
+        names = map(shlex.quote, abridge_each(listing.left_out).values())
         others = _first_few(list(names))
         yield from _labelled("next: ", f"add -k '*' for all kernels, or -k with: {others}", page)
 
