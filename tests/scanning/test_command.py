@@ -6,8 +6,10 @@ import shutil
 
 import msgspec
 import pytest
+from msgspec.structs import replace
 
 import regwise
+from regwise.render.terminal.kernels import count_cells
 
 
 @pytest.fixture
@@ -54,3 +56,9 @@ def test_nothing_readable_is_an_error(regwise_cli, folder):
     assert result.stderr.startswith(
         "error: no kernel could be read from cut.o\n  cut.o: the binary"
     )
+
+
+def test_spills_to_shared_memory_show_in_the_table(built):
+    kernel = regwise.scan(built / "sm_90.cubin", kernel="add").kernels[0]
+    spills = replace(kernel.spills, shared_store_bytes=24, shared_load_bytes=40)
+    assert count_cells(replace(kernel, spills=spills), zero="-")[1] == "24/40 shared"

@@ -5,7 +5,6 @@ function that it calls, in its own code section and under its own register count
 code each function has a section, and `.nv.callgraph` joins them. Here a `Routine` is one section.
 """
 
-import hashlib
 import struct
 from functools import cached_property, lru_cache
 from graphlib import CycleError, TopologicalSorter
@@ -256,6 +255,8 @@ class Cubin:
         registers, stack, shared memory and barriers. Launch bounds and line tables are left out.
         Other kernels matter only where they move a `__constant__` variable or a shared one.
         """
+        import hashlib  # slow to import, and `scan` needs no digest
+
         resources = self.resources(name)
         needs = resources.registers, resources.stack_bytes, resources.shared_bytes
         digest = hashlib.sha256(repr((self._generation, *needs, resources.barriers)).encode())
@@ -291,8 +292,9 @@ class Cubin:
 
     def _routine(self, symbol: Symbol) -> Routine:
         code, marks = self._elf.content(self._elf.section_at(symbol.section)), None
+        attributes = self._attributes_of(symbol)
         if self._elf.abi_version > 7 or self._elf.version >= _SPILLS_ANNOTATED_SINCE:
-            pairs = self._attributes_of(symbol).pairs(Attribute.ANNOTATIONS)
+            pairs = attributes.pairs(Attribute.ANNOTATIONS)
             marks = tuple(
                 sorted([at for kind, at in pairs if kind == _ANNOTATION_SPILL and at >= 0])
             )
@@ -304,7 +306,7 @@ class Cubin:
             code=code,
             private_callees=self._private_callees.get(symbol.section, {}),
             marks=marks,
-            has_jump_table=self._attributes_of(symbol).has(Attribute.INDIRECT_BRANCH_TARGETS),
+            has_jump_table=attributes.has(Attribute.INDIRECT_BRANCH_TARGETS),
         )
 
     def _find_private_callees(self) -> dict[int, dict[str, int]]:

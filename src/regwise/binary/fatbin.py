@@ -1,5 +1,6 @@
 """A fatbin: the container in which nvcc packs one module's cubins and PTX for several GPUs."""
 
+import contextlib
 import mmap
 import struct
 import threading
@@ -74,8 +75,10 @@ class Member(Struct, frozen=True, kw_only=True):
             if self.compression == "lz4":
                 data: Bytes = lz4.block.decompress(self.stored, uncompressed_size=self.size)
             else:
+                if not hasattr(_kept, "zstandard"):
+                    _kept.zstandard = zstandard.ZstdDecompressor()
                 # As a stream, because the one-call form trusts the size in the frame's own header.
-                stream = zstandard.ZstdDecompressor().stream_reader(self.stored)
+                stream = _kept.zstandard.stream_reader(self.stored)
                 buffer = _buffer(self.size + 1)
                 data = buffer[: stream.readinto(buffer)]
         except (lz4.block.LZ4BlockError, zstandard.ZstdError) as error:
@@ -88,10 +91,17 @@ class Member(Struct, frozen=True, kw_only=True):
 def _buffer(size: int) -> memoryview:
     """Fresh pages cost a third as much as filling them, so each thread keeps some."""
     if size > _KEPT_BYTES:
-        return memoryview(mmap.mmap(-1, size, mmap.MAP_PRIVATE))
+        return memoryview(_fresh_pages(size))
     if not hasattr(_kept, "buffer"):
-        _kept.buffer = mmap.mmap(-1, _KEPT_BYTES, mmap.MAP_PRIVATE)
+        _kept.buffer = _fresh_pages(_KEPT_BYTES)
     return memoryview(_kept.buffer)[:size]
+
+
+def _fresh_pages(size: int) -> mmap.mmap:
+    pages = mmap.mmap(-1, size, mmap.MAP_PRIVATE)
+    with contextlib.suppress(OSError):  # a kernel may be built without them
+        pages.madvise(mmap.MADV_HUGEPAGE)
+    return pages
 
 
 def read_fatbin(data: Bytes) -> list[Member]:

@@ -48,11 +48,11 @@ def scan(
     from regwise.render.terminal.kernels import TABLE_ROWS
     from regwise.render.terminal.scan import print_problems, print_scan
     from regwise.scanning.scan import scan_on
-    from regwise.scanning.workers import forked_workers
+    from regwise.scanning.workers import workers_for
 
     if json and csv:
         raise RegwiseError("--json and --csv cannot both be printed", help="choose one")
-    workers = forked_workers() if dask is None else cluster_workers(dask)
+    workers = workers_for(paths) if dask is None else cluster_workers(dask)
     found = scan_on(workers, paths, kernel, arch, block, min_registers, spilling, cast(Order, sort))
     if json:
         print_scan_json(found, top or None)

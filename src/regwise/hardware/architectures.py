@@ -91,6 +91,11 @@ def arch_order(name: str) -> tuple[int, str]:
     return int(number), name.removeprefix(f"sm_{number}")
 
 
+def is_chosen(own: str, wanted: str | None) -> bool:
+    """By `--arch`: `sm_90` takes in `sm_90a`, and None takes all."""
+    return wanted in (None, own, own.rstrip("af"))
+
+
 def runs_on(code: str, gpu: str, *, is_ptx: bool) -> bool:
     """Whether the driver takes a cubin or PTX made for `code` on a GPU of architecture `gpu`."""
     (own, suffix), (other, _) = arch_order(code), arch_order(gpu)

@@ -3,7 +3,7 @@
 Sending a library to a worker would take longer than scanning it here.
 """
 
-import socket
+import os
 from concurrent.futures import Executor, Future
 from pathlib import Path
 
@@ -31,7 +31,7 @@ def result_of(task: Task, submitted: Future[Result]) -> Result:
 def _run_on_the_same_file(task: Task, stamp: tuple[int, int] | None) -> Result:
     if _stamp(task.binary.path) != stamp:
         raise ClusterError(
-            f"a Dask worker on {socket.gethostname()} does not see this {task.binary.path}",
+            f"a Dask worker on {os.uname().nodename} does not see this {task.binary.path}",
             help="scan a folder that the workers share at the same path, or leave out --dask",
         )
     return run_task(task)

@@ -13,6 +13,7 @@ from msgspec import Struct
 from regwise.binary.cubin import Cubin
 from regwise.binary.files import Binary, Mapping
 from regwise.binary.images import Damage, Image, ptx_kernels, read_image
+from regwise.hardware.architectures import is_chosen
 from regwise.model.errors import RegwiseError
 from regwise.model.scan import Problem
 from regwise.scanning.counts import Stated, read_stated
@@ -102,7 +103,7 @@ def _read(mapping: Mapping, image: Image, task: Task, result: Result) -> None:
         return
     cubin = Cubin(content)
     arch = image.arch or cubin.arch
-    if _is_for(arch, task.arch):
+    if is_chosen(arch, task.arch):
         result.modules.append(Module(member, arch, not cubin.relocatable, read_stated(cubin, arch)))
     else:
         result.other_archs.add(arch)
@@ -127,11 +128,7 @@ def _wanted(
         if not readable:
             result.problems.append(binary.problem(_ONLY_LTO, images[0].member))
         for image in readable:
-            if image.arch is None or _is_for(image.arch, arch):
+            if image.arch is None or is_chosen(image.arch, arch):
                 yield image
             else:
                 result.other_archs.add(image.arch)
-
-
-def _is_for(own: str, wanted: str | None) -> bool:
-    return wanted in (None, own, own.rstrip("af"))

@@ -5,22 +5,33 @@ A caller of `regwise.scan` may hold threads and a GPU, so it gets threads instea
 
 import contextlib
 import ctypes
-import multiprocessing
 import os
 import signal
-from collections.abc import Iterator
-from concurrent.futures import BrokenExecutor, Executor, ProcessPoolExecutor
+from collections.abc import Iterable, Iterator
+from concurrent.futures import BrokenExecutor, Executor
+from pathlib import Path
 
+from regwise.binary.files import reading_threads
 from regwise.model.errors import RegwiseError
 
 _MOST_WORKERS = 3
 """Each holds a whole cubin, and more would wait for the one process that names the kernels."""
+_SMALL_BYTES = 4 << 20
+"""A file of this size is read in about the time that it takes to start the processes."""
 _PR_SET_PDEATHSIG = 1
+
+
+def workers_for(paths: Iterable[str]) -> contextlib.AbstractContextManager[Executor]:
+    sizes = (path.stat().st_size if path.is_file() else _SMALL_BYTES for path in map(Path, paths))
+    return reading_threads() if sum(sizes) < _SMALL_BYTES else forked_workers()
 
 
 @contextlib.contextmanager
 def forked_workers() -> Iterator[Executor]:
     """They start with the first task, and end with the block or with this process."""
+    import multiprocessing
+    from concurrent.futures import ProcessPoolExecutor
+
     count = min(len(os.sched_getaffinity(0)), _MOST_WORKERS)
     pool = ProcessPoolExecutor(count, multiprocessing.get_context("fork"), _follow, (os.getpid(),))
     try:

@@ -8,10 +8,9 @@ from collections.abc import Callable, Iterable, Iterator
 from pathlib import Path
 
 from regwise.model.errors import RegwiseError
-from regwise.toolchain.tools import INSTALL_CXX, run_tool
 
 # With -rdc, nvcc makes a static function's name unique by a prefix: a length, then that much text.
-_STATIC_PREFIX = re.compile(r"__nv_static_(\d+)_")
+_STATIC_PREFIX = re.compile(r"__nv_static_(\d{1,9})_")
 # nvcc's namespace for a module; the tags in which Numba numbers a function and spells its options.
 _NOT_THE_USERS = re.compile(r"\b_INTERNAL_\w+::|\[abi:v\d+\](\[abi:\w+\])?")
 _ANONYMOUS = "(anonymous namespace)::"
@@ -19,6 +18,11 @@ _ANONYMOUS = "(anonymous namespace)::"
 _OPERATOR = re.compile(r"\boperator(<=>|<<?=? ?|>>?=?|->|( \w+)+)")
 _RUNTIME_LIMIT = 1024
 """The runtime refuses longer symbols, and those of CUTLASS are."""
+_READABLE_LIMIT = 64 << 20
+"""References to earlier parts can double a name's length every ten letters."""
+_ALWAYS_WITHIN_LIMIT = 160
+_FILTER_SECONDS = 5
+_REFERENCE = re.compile(r"S([0-9A-Z]{0,2})_")
 _NAMES_A_RUN = 24
 """Of the longest, as many as fit on a command line."""
 _MANGLED = re.compile(r"_Z[\w$.]+", re.ASCII)
@@ -34,27 +38,32 @@ def demangle(name: str) -> str:
     symbol = name
     if prefix := _STATIC_PREFIX.match(name):
         symbol = name[prefix.end() + int(prefix[1]) + 1 :]
-    # The demangler also reads bare types, and would turn a C kernel named `f` into `float`.
-    readable = _demangler()(symbol) if symbol.startswith("_Z") else None
-    if readable is None and _is_too_long(symbol):
+    if _needs_filter(symbol):
         demangle_together([symbol])
         readable = _long_names.get(symbol)
+    else:
+        # The demangler also reads bare types, and would turn a C kernel named `f` into `float`.
+        readable = _demangler()(symbol) if symbol.startswith("_Z") else None
     if readable and "_INTERNAL_" not in readable and "[abi:" not in readable:
         return readable
     return _NOT_THE_USERS.sub("", readable) if readable else name
 
 
 def demangle_together(names: Iterable[str]) -> None:
-    """Ready `demangle` for these. Those that the runtime refuses then share one run of c++filt."""
-    wanted = [
-        n for n in names if len(n) > _RUNTIME_LIMIT and _is_too_long(n) and n not in _long_names
-    ]
+    """Ready `demangle` for these. Those that are not for the runtime share one run of c++filt."""
+    wanted = [name for name in names if _needs_filter(name) and name not in _long_names]
     # binutils comes with the host compiler.
     if wanted and (program := shutil.which("c++filt")):
-        for start in range(0, len(wanted), _NAMES_A_RUN):
-            batch = wanted[start : start + _NAMES_A_RUN]
-            lines = run_tool(Path(program), ["--no-recurse-limit", *batch]).stdout.splitlines()
-            _long_names.update(zip(batch, lines, strict=False))
+        from regwise.toolchain.tools import run_tool  # `scan` needs no other tool, nor the cache
+
+        try:
+            for start in range(0, len(wanted), _NAMES_A_RUN):
+                batch = wanted[start : start + _NAMES_A_RUN]
+                arguments = ["--no-recurse-limit", *batch]
+                lines = run_tool(Path(program), arguments, timeout=_FILTER_SECONDS).stdout
+                _long_names.update(zip(batch, lines.splitlines(), strict=False))
+        except RegwiseError:  # out of time, so the rest stay mangled
+            _long_names.update({name: name for name in wanted[start:]})
 
 
 @functools.cache
@@ -112,10 +121,23 @@ def _outermost(text: str) -> Iterator[tuple[int, str]]:
             yield position, character
 
 
-def _is_too_long(symbol: str) -> bool:
-    """For the runtime, but not for c++filt."""
-    is_mangled = _MANGLED.fullmatch(symbol) is not None
-    return is_mangled and _RUNTIME_LIMIT < len(symbol) <= 64 * _RUNTIME_LIMIT
+@functools.cache
+def _needs_filter(symbol: str) -> bool:
+    """The runtime refuses a long symbol, and could not be stopped if it took for ever."""
+    if not _ALWAYS_WITHIN_LIMIT < len(symbol) <= 64 * _RUNTIME_LIMIT:
+        return False
+    is_too_much = len(symbol) > _RUNTIME_LIMIT or _longest_reading(symbol) > _READABLE_LIMIT
+    return is_too_much and _MANGLED.fullmatch(symbol) is not None
+
+
+def _longest_reading(symbol: str) -> int:
+    """A part is no longer than all that precedes the first reference to it or a later part."""
+    length, parts = len(symbol), list[int]()
+    for digits in _REFERENCE.findall(symbol):
+        index = int(digits, 36) + 1 if digits else 0
+        parts += [length] * (index + 1 - len(parts))
+        length += parts[index]
+    return length
 
 
 @functools.cache
@@ -124,6 +146,8 @@ def _demangler() -> Callable[[str], str | None]:
         # PyDLL keeps the GIL: taking it back from a busy thread costs far more than the call.
         runtime = ctypes.PyDLL("libstdc++.so.6")
     except OSError as error:
+        from regwise.toolchain.tools import INSTALL_CXX
+
         raise RegwiseError("the C++ runtime was not found", INSTALL_CXX, str(error)) from None
     cxa_demangle = runtime["__cxa_demangle"]
     cxa_demangle.restype = ctypes.c_void_p

@@ -23,6 +23,8 @@ def count_cells(kernel: KernelReport, *, zero: str) -> list[str]:
     spilled = size(spills.store_bytes)
     if spills.store_bytes or spills.load_bytes:
         spilled += f"/{size(spills.load_bytes)}"
+    elif spills.store_bytes == 0 and spills.shared_store_bytes:
+        spilled = f"{size(spills.shared_store_bytes)}/{size(spills.shared_load_bytes)} shared"
     return [
         "PTX" if allocated is None else f"{allocated}{'' if kernel.final else '+'}",
         spilled,
@@ -39,7 +41,7 @@ def is_block_assumed(kernel: KernelReport) -> bool:
 
 def selector(kernel: KernelReport, kernels: Sequence[KernelReport]) -> str:
     """What to give `-k`: its short name, or a part that no other has, or else the mangled name."""
-    others = [other for other in kernels if other.name != kernel.name]
+    others = {other.name: other for other in kernels if other.name != kernel.name}.values()
     if any(other.short_name == kernel.short_name for other in others):
         return kernel.name
     if len(kernel.short_name) <= LONGEST_NAME:
