@@ -33,7 +33,7 @@ def read_object(target: Any, request: Request) -> list[Kernel]:
         raise not_a_kernel(target)
     is_kernel = isinstance(target, cl.Kernel)
     program = target.program if is_kernel else target
-    device = max(program.devices, key=is_nvidias)
+    device = max(program.devices, key=_is_nvidias)
     built = read_program(program, device)
     ptx = built.ptx if request.arch in (None, built.arch) else None
     if not (text := built.source or ptx):
@@ -59,11 +59,11 @@ def read_program(program: Any, device: Any) -> BuiltProgram:
     if not binary or program.get_build_info(device, cl.program_build_info.STATUS) != 0:
         raise RegwiseError("the OpenCL program is not built", help="call its `build` first")
     options = tuple(shlex.split(program.get_build_info(device, cl.program_build_info.OPTIONS)))
-    if not is_nvidias(device):
+    if not _is_nvidias(device):
         return BuiltProgram(program.source, options, None, None)
     arch = f"sm_{device.compute_capability_major_nv}{device.compute_capability_minor_nv}"
     return BuiltProgram(program.source, options, arch, text_of(binary))
 
 
-def is_nvidias(device: Any) -> bool:
+def _is_nvidias(device: Any) -> bool:
     return VENDOR in device.platform.vendor

@@ -20,7 +20,7 @@ from regwise.render.words.occupancy import describe_occupancy, describe_steps
 from regwise.render.words.units import counted, duration, figure
 from regwise.storage.atomic import write_atomically
 from regwise.storage.text import harmless
-from regwise.toolchain.abridging import abridge
+from regwise.toolchain.abridging import abridge, abridge_each
 
 
 def write_page(path: Path, name: str, scripts: Sequence[str] = (), **context: object) -> None:
@@ -47,6 +47,7 @@ def _environment() -> jinja2.Environment:
     )
     environment.filters.update(
         abridge=abridge,
+        abridge_each=abridge_each,
         basename=lambda path: PurePath(path).name or path,
         counted=counted,
         duration=duration,
