@@ -26,6 +26,7 @@ from regwise.ptx.fingerprint import fingerprint, stable_name
 from regwise.ptx.parser import parse
 from regwise.ptx.printer import print_module
 from regwise.ptx.syntax import Module
+from regwise.storage.recordings import is_in_recording
 from regwise.storage.text import decode
 from regwise.toolchain.demangle import bare_name
 from regwise.toolchain.nvcc import compile_to_ptx
@@ -102,7 +103,8 @@ def priorities_in_source(kernel: Kernel, builder: Builder) -> Priorities:
     marks = read_marks(named) if named else _marks_under(Path.cwd())
     if not marks:
         return Priorities()
-    ways = _ways([Path(path) for path in named if path.endswith(UNIT_SUFFIXES)])
+    units = [Path(path) for path in named if path.endswith(UNIT_SUFFIXES)]
+    ways = _ways([unit for unit in units if not is_in_recording(unit)])
     ways = ways or _ways(find_sources(Path.cwd(), [bare_name(kernel.name)], _FOLDERS_SEARCHED))
     doubts = []
     for unit, flags in islice(ways, _UNITS_TRIED):
@@ -173,7 +175,8 @@ def _marks_under(folder: Path) -> list[Mark]:
 
 def _marks_in(path: Path) -> Iterator[Mark]:
     try:
-        content = path.read_bytes() if path.stat().st_size <= SIZE_LIMIT_BYTES else b""
+        is_source = path.is_file() and path.stat().st_size <= SIZE_LIMIT_BYTES
+        content = path.read_bytes() if is_source else b""
     except OSError:
         return
     if b"regwise:" not in content:

@@ -14,7 +14,7 @@ import msgspec
 from msgspec import Struct
 
 from regwise.model.errors import RegwiseError
-from regwise.storage.recordings import is_recording
+from regwise.storage.recordings import is_in_recording
 from regwise.storage.text import read_text
 from regwise.toolchain.nvcc_command import include_folders, nvcc_of, portable_flags
 from regwise.toolchain.nvcc_flags import read_options
@@ -65,7 +65,7 @@ class Database:
         self.path = path
         try:
             entries = msgspec.json.decode(read_text(path), type=list[_Entry])
-        except (OSError, msgspec.DecodeError) as error:
+        except (OSError, msgspec.DecodeError, RecursionError) as error:
             raise RegwiseError(
                 f"cannot read {path}",
                 detail=getattr(error, "strerror", str(error)),
@@ -204,11 +204,10 @@ def _nearby(file: Path) -> Iterator[Sequence[Database]]:
 
 def _is_trusted(database: Path, owners: set[int]) -> bool:
     """Flags can run programs: not a stranger's in a shared folder, nor one inside a recording."""
-    folders = {*database.parents, *database.resolve().parents}
     return (
         os.path.isfile(database)  # noqa: PTH113
         and database.stat().st_uid in owners
-        and not any(map(is_recording, folders))
+        and not is_in_recording(database)
     )
 
 

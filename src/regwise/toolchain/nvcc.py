@@ -107,11 +107,14 @@ class _Nvcc(Struct, frozen=True):
     folder: Path
     runner: Runner
 
-    def run(self, *arguments: str | Path, scratch: Path | None = None) -> str:
+    def run(self, *arguments: str | Path) -> str:
         source = f"./{self.source}" if str(self.source).startswith("-") else self.source
         environment = {k: v for k, v in os.environ.items() if k not in FLAG_VARIABLES}
         command = [*self.options, *arguments, "-x", "cu", source]
-        result = self.runner(self.path, command, cwd=self.folder, env=environment, scratch=scratch)
+        with scratch_folder() as scratch:
+            result = self.runner(
+                self.path, command, cwd=self.folder, env=environment, scratch=scratch
+            )
         output = result.stdout + result.stderr
         if result.returncode != 0:
             lines = [line for line in output.splitlines() if not line.startswith("#$ ")]
@@ -138,8 +141,7 @@ def _compile(nvcc: _Nvcc, build: Flags, arch: str | None) -> _Entry:
         )
     with scratch_folder() as scratch:
         output = scratch / "output.ptx"
-        keeping = ("--keep", "--keep-dir", scratch)
-        nvcc.run("-ptx", gencode, *arch_list, *keeping, "-o", output, scratch=scratch)
+        nvcc.run("-ptx", gencode, *arch_list, "--keep", "--keep-dir", scratch, "-o", output)
         ptx = read_text(output)
         headers = [header for file in scratch.glob("*.ii") for header in _included_files(file)]
     files = [nvcc.folder / file for file in dict.fromkeys([nvcc.source, *headers])]

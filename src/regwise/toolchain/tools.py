@@ -18,6 +18,7 @@ from msgspec import Struct
 
 from regwise.model.errors import RegwiseError
 from regwise.storage.cache import cache_key, file_stamp, load, store
+from regwise.storage.scratch import scratch_folder
 from regwise.toolchain import wheels
 from regwise.toolchain.children import Child
 
@@ -231,7 +232,8 @@ def _probe(path: Path, stamp: str, arguments: tuple[str, ...], answer: re.Patter
     if known := load("probe", key):
         return known.decode()
     try:
-        result = run_tool(path, arguments, timeout=_PROBE_SECONDS)
+        with scratch_folder() as scratch:
+            result = run_tool(path, arguments, timeout=_PROBE_SECONDS, scratch=scratch)
     except RegwiseError:
         return ""
     if found := answer.search(result.stdout + result.stderr):
