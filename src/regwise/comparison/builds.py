@@ -1,29 +1,25 @@
 """A build: the kernels of any input, a folder or a saved report, with what their cubins state."""
 
-import contextlib
 import os
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from functools import lru_cache, partial
 from pathlib import Path
-from typing import Literal, NamedTuple
+from typing import NamedTuple
 
 from msgspec.structs import replace
 
 from regwise.analysis.subject import Subject
-from regwise.binary.cubin import is_cubin
-from regwise.binary.files import Binary, Mapping, find_binaries
-from regwise.binary.images import HEAD_BYTES, is_container
 from regwise.comparison.binaries import Binaries, ptxas_version_of
 from regwise.comparison.compiled import Compiled
+from regwise.comparison.kinds import SOURCE_SUFFIXES, Kind, kind_of, sources_in
 from regwise.comparison.member import Member
-from regwise.comparison.saved import is_saved_report, read_saved_report
+from regwise.comparison.saved import read_saved_report
+from regwise.hardware.architectures import is_chosen
 from regwise.inputs.kinds import is_source
 from regwise.inputs.objects import request_for
 from regwise.inputs.request import Request
-from regwise.inputs.triton_cache import is_triton_cache
 from regwise.model.errors import RegwiseError
-from regwise.model.recording import MANIFEST
 from regwise.model.report import KernelReport
 from regwise.model.scan import Problem
 from regwise.scanning.scan import scan
@@ -31,11 +27,7 @@ from regwise.storage.text import printable
 from regwise.toolchain.compile_commands import DatabaseChoice, find_commands
 from regwise.toolchain.nvcc import architectures_of
 
-Kind = Literal["source", "sources", "ready", "binaries", "saved"]
-"""`ready`: a cubin, a recording, Triton's cache or a framework's object."""
-
 _Target = tuple[object, Sequence[str]]
-_SOURCE_SUFFIXES = (".cu", ".cl", ".ptx")
 
 
 class Options(NamedTuple):
@@ -56,7 +48,7 @@ class Build:
         self.problems: list[Problem] = []
         self.notes: list[str] = []
         self.ptxas_version: str | None = None
-        self._kind: Kind = _kind_of(self._path) if self._path else "ready"
+        self._kind: Kind = kind_of(self._path) if self._path else "ready"
 
     @property
     def is_compiled_here(self) -> bool:
@@ -74,7 +66,7 @@ class Build:
         elif self._kind == "source":
             self._compile([(path, options.flags)], options)
         elif self._kind == "sources":
-            self._compile(_with_flags(list(_sources_in(path)), options.flags), options)
+            self._compile(_with_flags(list(sources_in(path)), options.flags), options)
         elif self._kind == "saved":
             self._recall(path, options)
         else:
@@ -104,7 +96,7 @@ class Build:
                     load = partial(_as_it_is, subject)
                     self.members.append(Member(subject.outline, file, unit, load, compiled.study))
                     versions.add(subject.ptxas_version)
-        self.ptxas_version = versions.pop() if len(versions) == 1 else None
+        self.ptxas_version = sole_version(versions)
 
     def _scan(self, path: Path, options: Options) -> None:
         found = scan(path, arch=options.arch, block=options.block)
@@ -112,7 +104,7 @@ class Build:
         self.problems += found.problems
         self._note_uncounted(found.kernels)
         versions = set(map(ptxas_version_of, {kernel.file for kernel in found.kernels}))
-        self.ptxas_version = versions.pop() if len(versions) == 1 else None
+        self.ptxas_version = sole_version(versions)
         self.members += (
             Member(
                 kernel,
@@ -127,7 +119,7 @@ class Build:
 
     def _recall(self, path: Path, options: Options) -> None:
         saved = read_saved_report(path)
-        kernels = [k for k in saved.kernels if options.arch in (None, k.arch, k.arch.rstrip("af"))]
+        kernels = [k for k in saved.kernels if is_chosen(k.arch, options.arch)]
         if saved.kernels and not kernels:
             archs = ", ".join(sorted({kernel.arch for kernel in saved.kernels}))
             raise RegwiseError(f"{path} has no kernel for {options.arch}", f"it is for {archs}")
@@ -164,37 +156,13 @@ class Build:
             )
 
 
-def _kind_of(path: Path) -> Kind:
-    if path.is_dir():
-        if (path / MANIFEST).is_file() or is_triton_cache(path):
-            return "ready"
-        return "binaries" if _has_device_code(path) or not any(_sources_in(path)) else "sources"
-    if is_saved_report(path):
-        return "saved"
-    if not path.is_file():  # a pipe can be read only once, and what is missing is reported later
-        return "source"
-    with path.open("rb") as file:
-        head = file.read(HEAD_BYTES)
-    return "ready" if is_cubin(head) else "binaries" if is_container(head) else "source"
-
-
-def _has_device_code(folder: Path) -> bool:
-    for binary in find_binaries([folder]):
-        with contextlib.suppress(RegwiseError):
-            if isinstance(binary, Binary) and any(Mapping(binary).images()):
-                return True
-    return False
-
-
-def _sources_in(folder: Path) -> Iterator[Path]:
-    for parent, folders, files in os.walk(folder):
-        folders[:] = sorted(name for name in folders if not name.startswith("."))
-        yield from (Path(parent, name) for name in sorted(files) if name.endswith(_SOURCE_SUFFIXES))
+def sole_version(versions: set[str | None]) -> str | None:
+    return next(iter(versions)) if len(versions) == 1 else None
 
 
 def _with_flags(files: Sequence[Path], flags: Sequence[str]) -> list[_Target]:
     """No two of the compilers share their flags, so the first kind that is there gets them."""
-    first = min((file.suffix for file in files), key=_SOURCE_SUFFIXES.index)
+    first = min((file.suffix for file in files), key=SOURCE_SUFFIXES.index)
     return [(file, flags if file.suffix == first else ()) for file in files]
 
 

@@ -15,7 +15,13 @@ from regwise.comparison.figures import consequence, find_changes, launched, stat
 from regwise.comparison.member import Member, read_code
 from regwise.comparison.pairing import pair_kernels
 from regwise.comparison.toolkits import using_toolkit
-from regwise.comparison.wording import MOST_EXPLAINED, describe_figures, reworded, summarise
+from regwise.comparison.wording import (
+    MOST_EXPLAINED,
+    describe_figures,
+    notes_on_causes,
+    reworded,
+    summarise,
+)
 from regwise.hardware.architectures import architecture
 from regwise.hardware.terms import in_terms
 from regwise.inputs.selection import select
@@ -87,11 +93,8 @@ class _Pair:
 
     def needing_their_code(self) -> Sequence[Member]:
         """Equal totals do not show that no spill has moved into a loop."""
-        if not any(each.is_in_doubt or each.figures.spills for each in self.both):
-            return ()
-        is_same_code = self.both[0].has_code_of(self.both[1])
         unsettled = [each for each in self.both if each.is_in_doubt or each.figures.spills]
-        return () if is_same_code else unsettled
+        return unsettled if unsettled and not self.both[0].has_code_of(self.both[1]) else ()
 
     def changes(self) -> tuple[Change, ...]:
         if not (self.old and self.new):
@@ -219,5 +222,4 @@ def _notes(builds: Sequence[Build], pairs: Sequence[_Pair], moved: int) -> Itera
     old, new = ({member.figures.arch for member in build.members} for build in builds)
     if old and new and old != new:
         yield f"the old is for {', '.join(sorted(old))}, and the new for {', '.join(sorted(new))}"
-    if moved > MOST_EXPLAINED:
-        yield f"causes were sought for the first {MOST_EXPLAINED} kernels; -k picks others"
+    yield from notes_on_causes(moved)

@@ -5,6 +5,7 @@ from typing import Literal, get_args
 
 from msgspec.structs import replace
 
+from regwise.hardware.architectures import WARP_THREADS
 from regwise.hardware.occupancy import occupancy
 from regwise.model.check import Figures
 from regwise.model.diff import Change, Measure, Status
@@ -14,7 +15,6 @@ from regwise.ptx.fingerprint import stable_name
 ASSUMED_THREADS = 256
 _FINEST_THREADS = 128
 """The register file is in four parts, so blocks of four warps feel every step that there is."""
-_WARP = 32
 
 
 def figures_of(report: KernelReport, *, is_read: bool) -> Figures:
@@ -95,7 +95,7 @@ def consequence(changes: Sequence[Change]) -> tuple[float, ...]:
 
 
 def warps(figures: Figures) -> int:
-    return figures.blocks * -(-(figures.threads or ASSUMED_THREADS) // _WARP)
+    return figures.blocks * -(-(figures.threads or ASSUMED_THREADS) // WARP_THREADS)
 
 
 def say_blocks(count: int) -> str:

@@ -20,6 +20,12 @@ _MOST_EFFECTS = 3
 Worded = TypeVar("Worded", Cause, Change, Violation)
 
 
+def notes_on_causes(kernels: int) -> list[str]:
+    """`kernels` is how many there were to explain."""
+    note = f"causes were sought for the first {MOST_EXPLAINED} kernels; -k picks others"
+    return [note] if kernels > MOST_EXPLAINED else []
+
+
 def reworded(language: Language, records: Sequence[Worded]) -> tuple[Worded, ...]:
     return tuple(replace(each, message=in_terms(language, each.message)) for each in records)
 

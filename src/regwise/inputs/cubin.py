@@ -3,7 +3,7 @@
 import re
 
 from regwise.binary.cubin import Cubin
-from regwise.hardware.architectures import architecture
+from regwise.hardware.architectures import architecture, is_chosen
 from regwise.inputs.request import Request
 from regwise.inputs.selection import select
 from regwise.model.errors import RegwiseError
@@ -31,7 +31,7 @@ def read_cubin(request: Request) -> list[Kernel]:
             f"{request.path} is compiled already, so flags can change nothing",
             help="leave them out, or give the source or the PTX",
         )
-    if request.arch not in (None, cubin.arch, cubin.arch.rstrip("af")):
+    if not is_chosen(cubin.arch, request.arch):
         raise RegwiseError(
             f"{request.path} is compiled for {cubin.arch}, not {request.arch}",
             help="leave out --arch, or give the source or the PTX",

@@ -10,7 +10,7 @@ from typing import NamedTuple
 from msgspec.structs import replace
 
 from regwise.binary.cubin import Cubin, Resources
-from regwise.hardware.architectures import architecture
+from regwise.hardware.architectures import architecture, is_chosen
 from regwise.model.errors import RegwiseError
 from regwise.model.kernel import Kernel, Recipe
 from regwise.storage.cache import keep_source
@@ -46,7 +46,7 @@ def as_built(
         return _assembled(kernel, built.ptx or "", compiler, options, arch)
     cubin = Cubin(built.cubin)
     architecture(cubin.arch)
-    if arch not in (None, cubin.arch, cubin.arch.rstrip("af")):
+    if not is_chosen(cubin.arch, arch):
         raise RegwiseError(
             f"{compiler} compiled {name} for {cubin.arch}, not {arch}", help="leave out the arch"
         )
