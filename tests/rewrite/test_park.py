@@ -82,7 +82,9 @@ def test_neighbouring_threads_have_neighbouring_slots(name):
     strides = {
         i.operands[0]: i.operands[2] for i in module.kernels[0].instructions if i.opcode == "mad"
     }
-    for access in slot_accesses(module):
+    accesses = list(slot_accesses(module))
+    assert accesses
+    for access in accesses:
         (address,) = (operand for operand in access.operands if isinstance(operand, Address))
         assert strides[address.base].value * 8 == type_bits(".".join(access.modifiers[2:]))
 

@@ -47,7 +47,9 @@ def test_slots_cost_no_resident_block_and_stay_within_the_default(blocks, dynami
 
 def test_every_plan_parks_what_is_named():
     register = builder_for("horner").rewritten(capped(Reload(pressure=16))).moves[0].register
-    for plan in plans("horner", park=(register,)):
+    offered = list(plans("horner", park=(register,)))
+    assert offered
+    for plan in offered:
         moves = builder_for("horner").rewritten(plan).moves
         assert [move.action for move in moves if move.register == register] == ["parked"]
 
