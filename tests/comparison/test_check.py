@@ -22,7 +22,7 @@ def folder(tmp_path, monkeypatch):
 @pytest.mark.parametrize(
     ("budgets", "message"),
     [
-        ('[[budget]]\nkernel = "crowd"\nspills = 0', "matches `crowd`.*its kernels are crowded"),
+        ('[[budget]]\nkernel = "crowd"\nspills = 0', "matches `crowd`.*`kernel = .{2}crowd"),
         ('[[budget]]\nkernel = "*"\narch = "sm_80"\nspills = 0', "for sm_80.*built for sm_90"),
         ('[[budget]]\nkernel = "*"\nregsiters = 9', "`regsiters`.*did you mean `registers`"),
         ('[[budget]]\nkernel = "*"\nblock = 128', "`block`.*did you mean `blocks`.*threads"),

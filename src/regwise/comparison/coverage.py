@@ -24,8 +24,8 @@ def budgets_by_member(
                 continue
         fitting = {name for name in names if matches(budget.kernel, name)}
         if not fitting:
-            error = no_match(budget.kernel, names, where)
-            advice = (error.help or "").replace("leave out -k to list", "`regwise scan` lists")
+            error = no_match(budget.kernel, names, where, "run `regwise scan`")
+            advice = (error.help or "").replace("`-k ", "`kernel = ")
             raise RegwiseError(f"{file}: {error.message}", advice)
         named = [member for member in members if member.report.name in fitting]
         covered = [member for member in named if is_chosen(member.figures.arch, budget.arch)]
