@@ -2,8 +2,8 @@
 
 import pytest
 
+from regwise.model.profile import KernelProfile, Profile
 from regwise.model.report import Spills
-from regwise.model.verdict import KernelProfile, Profile
 from regwise.render.terminal.profile import print_profile
 from regwise.render.terminal.tables import columns
 from regwise.render.words.counts import describe_spills_briefly

@@ -22,8 +22,8 @@ from regwise.inputs.build_flags import ways_to_compile
 from regwise.inputs.selection import select
 from regwise.inputs.source_tree import find_sources
 from regwise.model.errors import RegwiseError
+from regwise.model.patch import KernelPatch, Patch
 from regwise.model.plan import Choice, Plan, TunedKernel
-from regwise.model.verdict import Change, Patch
 from regwise.ptx.fingerprint import stable_name
 from regwise.ptx.syntax import Function
 from regwise.rewrite.settings import has_settings, source_can_express
@@ -126,7 +126,7 @@ class _Patcher:
     def __init__(self, plans: Sequence[TunedKernel], units: list[Unit], folder: Path) -> None:
         self._units = units
         self._retime = functools.cache(functools.partial(_retime, folder))
-        self.changes: dict[TunedKernel, Change] = {}
+        self.changes: dict[TunedKernel, KernelPatch] = {}
         self._sites: dict[Definition, list[_Site]] = defaultdict(list)
         for tuned in plans:
             self._locate(tuned)
@@ -242,7 +242,7 @@ class _Patcher:
     def _report(
         self, tuned: TunedKernel, reason: str, file: str | None = None, speedup: float | None = None
     ) -> None:
-        self.changes[tuned] = Change(
+        self.changes[tuned] = KernelPatch(
             name=tuned.name,
             demangled=short_name(tuned.name),
             patched=file is not None,

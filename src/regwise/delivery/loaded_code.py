@@ -20,9 +20,9 @@ from regwise.inputs.recording import open_recording
 from regwise.model.errors import RegwiseError
 from regwise.model.kernel import Recipe
 from regwise.model.passes import is_assumption
+from regwise.model.patch import KernelPatch
 from regwise.model.plan import Choice, TunedKernel
 from regwise.model.recording import MANIFEST, Code
-from regwise.model.verdict import Change
 from regwise.ptx.fingerprint import stable_name
 from regwise.ptx.parser import parse
 from regwise.toolchain.demangle import bare_name, short_name
@@ -30,7 +30,7 @@ from regwise.toolchain.demangle import bare_name, short_name
 
 class LoadedCode(NamedTuple):
     files: dict[Path, bytes]
-    changes: dict[TunedKernel, Change]
+    changes: dict[TunedKernel, KernelPatch]
     """Only of the plans that are for such PTX."""
 
 
@@ -143,8 +143,8 @@ def _for_the_host(choice: Choice, arch: str) -> str:
 
 def _change(
     tuned: TunedKernel, reason: str, file: Path | None = None, speedup: float | None = None
-) -> Change:
-    return Change(
+) -> KernelPatch:
+    return KernelPatch(
         name=tuned.name,
         demangled=short_name(tuned.name),
         patched=file is not None,

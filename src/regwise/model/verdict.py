@@ -1,4 +1,4 @@
-"""What `record`, `tune` and `apply` report. Their JSON is these records as they stand."""
+"""What `tune` reports. Its JSON is these records as they stand."""
 
 from typing import Literal
 
@@ -8,45 +8,10 @@ from regwise.model.display import Displayed
 from regwise.model.kernel import Language
 from regwise.model.passes import Move
 from regwise.model.plan import Plan
-from regwise.model.recording import ShapeUse
 
 Route = Literal["nvcc", "triton", "cubin", "ptx"]
 """What built a kernel, and so how a plan can reach it. `cubin`: the program loads one, which may
 be NVRTC's or a linker's. `ptx`: the program gives the driver PTX."""
-
-
-class Outcome(Struct, frozen=True, kw_only=True):
-    """How a kernel with a plan fared in a later run of the program."""
-
-    planned_speedup: float
-    speedup: float | None
-    """The mean launch of the tuned recording over this one's; None if the launches differ."""
-
-
-class KernelProfile(Struct, frozen=True, kw_only=True):
-    name: str
-    demangled: str
-    registers: int | None
-    launches: int
-    seconds: float
-    share: float
-    shapes: tuple[ShapeUse, ...]
-    snapshots: int
-    reason: str | None
-    """Why it cannot be tuned from this recording."""
-    outcome: Outcome | None
-    jit_options: tuple[str, ...] = ()
-    """As `CU_JIT_MAX_REGISTERS=40`, if the driver compiled it."""
-
-
-class Profile(Struct, frozen=True, kw_only=True):
-    schema: int = 1
-    recording: str
-    size_bytes: int
-    exit_status: int | None
-    gpu_seconds: float
-    kernels: tuple[KernelProfile, ...]
-    notes: tuple[str, ...]
 
 
 class Build(Struct, frozen=True, kw_only=True):
@@ -146,22 +111,3 @@ class Tuning(Displayed, frozen=True, kw_only=True):
     """A prediction: each kernel's recorded time over its speed-up."""
     plan_file: str | None
     notes: tuple[str, ...]
-
-
-class Change(Struct, frozen=True, kw_only=True):
-    name: str
-    demangled: str
-    patched: bool
-    file: str | None = None
-    speedup: float | None = None
-    reason: str
-    """What vouches for the patch, or why there is none."""
-
-
-class Patch(Struct, frozen=True, kw_only=True):
-    schema: int = 1
-    diff: str
-    written: bool
-    kernels: tuple[Change, ...]
-    modules: tuple[str, ...] = ()
-    """New files of PTX and machine code, for a program that loads its kernels as it runs."""

@@ -13,8 +13,8 @@ from regwise.inputs.recording import open_recording
 from regwise.inputs.selection import matches
 from regwise.model.errors import RegwiseError
 from regwise.model.plan import TunedKernel
+from regwise.model.profile import KernelProfile, Payoff, Profile
 from regwise.model.recording import RecordedKernel, Recording
-from regwise.model.verdict import KernelProfile, Outcome, Profile
 from regwise.ptx.fingerprint import stable_name
 from regwise.storage.plans import read_plans
 from regwise.storage.text import printable
@@ -87,14 +87,14 @@ def _prune(recording: Recording, kernel: str | None, plans: Sequence[TunedKernel
     )
 
 
-def outcome(recorded: RecordedKernel, plans: Sequence[TunedKernel]) -> Outcome | None:
+def outcome(recorded: RecordedKernel, plans: Sequence[TunedKernel]) -> Payoff | None:
     name = stable_name(recorded.name)
     tuned = next((t for t in plans if t.name == name and t.gpu == recorded.gpu), None)
     if tuned is None or tuned.best.speedup is None or tuned.microseconds is None:
         return None
     comparable = recorded.launches == tuned.launches and recorded.nanoseconds
     microseconds = recorded.nanoseconds / max(recorded.launches, 1) / 1000
-    return Outcome(
+    return Payoff(
         planned_speedup=tuned.best.speedup,
         speedup=tuned.microseconds / microseconds if comparable else None,
     )

@@ -2,7 +2,7 @@
 
 import sys
 
-from regwise.model.verdict import Patch
+from regwise.model.patch import Patch
 from regwise.render.console import stderr
 from regwise.render.words.launcher import rebuild_with
 from regwise.toolchain.abridging import abridge

@@ -3,7 +3,7 @@
 import shlex
 from collections.abc import Iterator
 
-from regwise.model.verdict import KernelProfile, Outcome, Profile
+from regwise.model.profile import KernelProfile, Payoff, Profile
 from regwise.render.console import stderr
 from regwise.render.terminal.tables import columns
 from regwise.render.words.units import duration, size
@@ -80,7 +80,7 @@ def _describe_blocks(kernel: KernelProfile) -> str:
     return f"{first} and {len(blocks) - 1} more" if blocks[1:] else first
 
 
-def _outcome(outcome: Outcome) -> str:
+def _outcome(outcome: Payoff) -> str:
     planned = f"its plan promised {outcome.planned_speedup:.2f}×"
     if outcome.speedup is None:
         return f"{planned}, but the tuned run had other launches, so the two do not compare"
