@@ -1,5 +1,6 @@
 """The sample is a recording of programs/small.cu on an H100."""
 
+import os
 import shutil
 import struct
 
@@ -64,6 +65,9 @@ def test_processes_add_up(folder):
         ("recording.json", b"}", b"", "is damaged"),
         ("processes/*/journal.jsonl", b'"kernel":0', b'"kernel":7', "is damaged"),
         ("processes/*/journal.jsonl", b'"image":"', b'"image":"../', "is damaged"),
+        ("processes/*/journal.jsonl", b"sm_90", b"sm_/..", "is damaged"),
+        ("processes/*/journal.jsonl", b"[8,", b"[" + b"9" * 400 + b",", "is damaged"),
+        pytest.param("recording.json", b"{", b'{"a":' + b"[" * 10**6, "is damaged", id="nested"),
         ("processes/*/snapshot-4.json", b'"size":4096', b'"size":9000000', "do not add up"),
         ("processes/*/snapshot-4.json", b'"kind":"', b'"kind":"\xff', "is damaged"),
     ],
@@ -73,6 +77,27 @@ def test_damage_gets_a_message(folder, file, old, new, words):
     assert old in path.read_bytes()
     path.write_bytes(path.read_bytes().replace(old, new))
     with pytest.raises(RegwiseError, match=words):
+        open_recording(folder)
+
+
+@pytest.mark.parametrize("part", ["recording.json", "processes", "code/*", "memory/*"])
+def test_a_link_is_not_followed(folder, tmp_path, part):
+    path = next(folder.glob(part))
+    path.symlink_to(path.rename(tmp_path / "elsewhere"))
+    with pytest.raises(RegwiseError, match="is a link"):
+        open_recording(folder)
+
+
+@pytest.mark.parametrize("part", ["recording.json", "processes/*/*.jsonl", "code/*", "memory/*"])
+def test_a_file_past_its_limit_is_not_read(folder, part):
+    os.truncate(next(folder.glob(part)), 5 << 30)
+    with pytest.raises(RegwiseError, match="larger than the limit"):
+        open_recording(folder)
+
+
+def test_a_snapshot_may_not_claim_more_memory_than_the_limit(folder, monkeypatch):
+    monkeypatch.setattr("regwise.model.recording.SNAPSHOT_LIMIT_BYTES", 4096)
+    with pytest.raises(RegwiseError, match="its memory is past the limit"):
         open_recording(folder)
 
 

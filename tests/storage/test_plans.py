@@ -57,6 +57,16 @@ def test_an_update_keeps_other_plans_and_comments(tmp_path, samples, sample):
         ("max_registers = 168", "max_registers = 999", "max_registers"),
         ("max_registers", "max_regsiters", "max_regsiters"),
         ("[kernel.best]", "[kernel.best", "line 15"),
+        ('"sm_90"', '"../sm_90"', "arch"),
+        ('name = "', 'name = "\\u0000', "name"),
+        pytest.param("= 20", "= " + "9" * 5000, "digits", id="long number"),
+        pytest.param("= 20", "= " + "[" * 5000, "nested too deeply", id="nested"),
+        pytest.param("gpu", "a." * 5000 + "a", "more parts than the limit", id="long key"),
+        (
+            "carve_out = 50",
+            'passes = [{pass = "specialise", inputs = ["%ntid.x"], cases = [[1, 2]]}]',
+            "one value for each input",
+        ),
     ],
 )
 def test_a_bad_file_is_named_and_left_as_it_is(tmp_path, sample, old, new, words):

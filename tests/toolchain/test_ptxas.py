@@ -3,6 +3,7 @@ import shlex
 
 import pytest
 
+from regwise.model.errors import RegwiseError
 from regwise.toolchain import ptxas
 from regwise.toolchain.ptxas import (
     AssemblyError,
@@ -86,3 +87,11 @@ def test_ptx_from_a_newer_compiler_gets_the_command_for_a_newer_ptxas():
     with pytest.raises(AssemblyError, match=r"Unsupported \.version") as caught:
         assemble(PTX.replace("8.0", "99.0"), make_recipe("sm_90"))
     assert "cuda-toolkit[" in caught.value.help
+
+
+@pytest.mark.parametrize(("text", "words"), [("-optf {}", "includes itself"), ("'", "quotation")])
+def test_an_options_file_that_cannot_be_read(tmp_path, text, words):
+    path = tmp_path / "more"
+    path.write_text(text.format(path))
+    with pytest.raises(RegwiseError, match=words):
+        split_options(["-optf", str(path)])

@@ -16,7 +16,7 @@ from regwise.inputs.request import Request
 from regwise.model.errors import RegwiseError
 from regwise.model.kernel import Kernel
 from regwise.storage.cache import file_stamp
-from regwise.storage.documents import read_at_most
+from regwise.storage.sizes import read_at_most
 
 SIZE_LIMIT_BYTES = 256 * 2**20
 

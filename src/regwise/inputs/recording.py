@@ -29,7 +29,7 @@ from regwise.model.recording import (
     Snapshot,
     TimeEntry,
 )
-from regwise.storage.documents import too_large
+from regwise.storage.sizes import too_large
 
 FILE_LIMITS = {MANIFEST: 16 << 20, "processes": 1 << 30, "code": 4 << 30, "memory": CHUNK_BYTES}
 """The size in bytes of any one file in each part."""

@@ -1,16 +1,16 @@
-"""Reading a whole file, and JSON or TOML to a record, within limits on size and nesting."""
+"""JSON or TOML to a record, within limits on size and nesting."""
 
 import json
-import os
 import re
 from collections.abc import Callable
 from pathlib import Path
-from typing import Any, BinaryIO, Generic, TypeVar
+from typing import Any, Generic, TypeVar
 
 import msgspec
 from msgspec import Struct
 
 from regwise.model.errors import RegwiseError
+from regwise.storage.sizes import read_at_most
 from regwise.storage.text import decode
 
 TOML_LIMIT_BYTES = 16 << 20
@@ -19,27 +19,8 @@ KEY_PARTS_LIMIT = 32
 
 _KEY_PART = r"""[\w-]++|"(?:[^"\\\n]|\\.)*+"|'[^'\n]*+'"""
 _LONG_KEY = re.compile(rf"(?:\.[ \t]*+(?:{_KEY_PART})[ \t]*+){{{KEY_PARTS_LIMIT}}}")
-_PIECE_BYTES = 1 << 20
 
 Record = TypeVar("Record")
-
-
-def too_large(what: object, limit_bytes: int, help: str | None = None) -> RegwiseError:
-    limit = f"{limit_bytes >> 30} GiB" if limit_bytes >> 30 else f"{limit_bytes >> 20} MiB"
-    return RegwiseError(f"{what} is larger than the limit of {limit}", help)
-
-
-def read_at_most(file: BinaryIO, limit_bytes: int, help: str | None = None) -> bytes:
-    """A file past the limit is refused unread; a pipe or a device, on getting there."""
-    size, pieces = os.fstat(file.fileno()).st_size, []
-    if size <= limit_bytes:
-        pieces.append(file.read(size))
-        while size <= limit_bytes and (piece := file.read(_PIECE_BYTES)):
-            pieces.append(piece)
-            size += len(piece)
-    if size > limit_bytes:
-        raise too_large(file.name, limit_bytes, help)
-    return b"".join(pieces)
 
 
 def parse_toml(content: bytes) -> dict[str, Any]:

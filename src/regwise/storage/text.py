@@ -9,6 +9,10 @@ import os
 from pathlib import Path
 from typing import Literal
 
+from regwise.storage.sizes import read_at_most
+
+TEXT_LIMIT_BYTES = 256 << 20
+
 Errors = Literal["replace", "surrogateescape"]
 """Bytes that are not UTF-8 become U+FFFD, for showing, or are kept, for names and for copies."""
 
@@ -27,7 +31,8 @@ def decode(content: bytes, errors: Errors = "replace") -> str:
 
 
 def read_text(path: Path, errors: Errors = "replace") -> str:
-    return decode(path.read_bytes(), errors)
+    with path.open("rb") as file:
+        return decode(read_at_most(file, TEXT_LIMIT_BYTES), errors)
 
 
 def printable(name: str | os.PathLike[str]) -> str:

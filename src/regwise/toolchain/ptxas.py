@@ -161,8 +161,13 @@ def options_from_binary(argv: Sequence[str]) -> tuple[str, ...]:
     return tuple(o for o in split_options(words).options if o.partition("=")[0] in known)
 
 
-def _read_arguments(argv: Sequence[str]) -> Iterator[tuple[str, str | None]]:
-    """Each option's long name with its value. The input has the name ""."""
+def _read_arguments(
+    argv: Sequence[str], within: tuple[str, ...] = ()
+) -> Iterator[tuple[str, str | None]]:
+    """Each option's long name with its value. The input has the name "".
+
+    `within` are the options files that are being read.
+    """
     words = deque(argv)
     while words:
         word = words.popleft()
@@ -174,9 +179,18 @@ def _read_arguments(argv: Sequence[str]) -> Iterator[tuple[str, str | None]]:
         value = attached if equals else words.popleft() if takes_value and words else None
         if name == "--options-file" and value:
             for file in value.split(","):
-                yield from _read_arguments(shlex.split(read_text(Path(file))))
+                yield from _read_arguments(_options_in(file, within), (*within, file))
         else:
             yield name, value
+
+
+def _options_in(file: str, within: tuple[str, ...]) -> list[str]:
+    if file in within:
+        raise RegwiseError(f"the options file {file} includes itself")
+    try:
+        return shlex.split(read_text(Path(file)))
+    except ValueError as error:
+        raise RegwiseError(f"cannot read the options file {file}: {error}") from None
 
 
 def _identify(spelling: str, following: str) -> tuple[str, bool]:
