@@ -47,3 +47,13 @@ def test_a_symbol_too_long_for_the_runtime_is_still_read():
 
 def test_the_bare_name_of_a_member_of_a_template_is_the_members():
     assert bare_name("_ZN2ns5StackIiE4pushIfEEvT_") == "push"
+
+
+def test_a_name_that_doubles_with_each_part_stays_mangled(monkeypatch):
+    def doubling(times):
+        parts = (f"S_IS{n}_S{n}_E" for n in "0123456789ABCDEFGHIJKLMNOPQRSTUVWXY"[:times])
+        return "_Z1f1AIiiE" + "".join(parts)
+
+    monkeypatch.setattr("regwise.toolchain.demangle._FILTER_SECONDS", 0.05)
+    assert len(demangle(doubling(10))) > 2**10
+    assert demangle(doubling(35)) == doubling(35)
