@@ -1,5 +1,3 @@
-import contextlib
-import random
 import re
 import struct
 import sys
@@ -165,19 +163,6 @@ def test_every_truncation_is_refused(build):
     for length in range(len(data)):
         with pytest.raises(RegwiseError):
             read_everything(data[:length])
-
-
-def test_damage_raises_nothing_else(build):
-    data = build("calls.cu", "sm_90", "-c").cubin
-    chance = random.Random(1)
-    read = 0
-    for _ in range(1000):
-        damaged = bytearray(data)
-        for _ in range(12):
-            damaged[chance.randrange(len(data))] = chance.choice([0, 0xFF, chance.randrange(256)])
-        with contextlib.suppress(RegwiseError):
-            read += bool(read_everything(bytes(damaged)))
-    assert 0 < read < 1000
 
 
 def test_a_host_program_is_no_cubin():

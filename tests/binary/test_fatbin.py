@@ -1,12 +1,13 @@
-import contextlib
-import random
 import shlex
+import struct
+import tracemalloc
 
 import pytest
 from msgspec.structs import replace
 
 from regwise.binary.cubin import Cubin
 from regwise.binary.fatbin import MEMBER_LIMIT_BYTES, read_fatbin
+from regwise.binary.images import find_images
 from regwise.model.errors import RegwiseError
 from regwise.toolchain.ptxas import split_options
 from regwise.toolchain.tools import find_tool, run_tool
@@ -63,16 +64,29 @@ def test_a_member_may_not_expand_past_its_header_or_the_limit(packed, compressio
         replace(member, size=100).content()
 
 
+@pytest.mark.parametrize("compression", ["lz4", "zstandard"])
+def test_a_size_that_the_bytes_could_not_give_gets_no_memory(packed, compression):
+    member = replace(read_fatbin(packed[compression])[0], size=MEMBER_LIMIT_BYTES)
+    tracemalloc.start()
+    with pytest.raises(RegwiseError, match="not of the size"):
+        member.content()
+    peak = tracemalloc.get_traced_memory()[1]
+    tracemalloc.stop()
+    assert peak < 1 << 20
+
+
+def test_members_together_may_not_dwarf_their_file(packed):
+    data = bytearray(packed["zstandard"])
+    for member in read_fatbin(packed["zstandard"]):
+        struct.pack_into("<Q", data, member.offset + 56, MEMBER_LIMIT_BYTES)
+    first, damage = find_images(memoryview(data * 50))
+    assert first.size == MEMBER_LIMIT_BYTES
+    assert "past the limit of 256 times its size" in damage.message
+
+
 @pytest.mark.parametrize("compression", [None, "lz4", "zstandard"])
-def test_truncation_is_refused_and_damage_raises_nothing_else(packed, compression):
+def test_truncation_is_refused(packed, compression):
     data = packed[compression]
     for length in range(len(data)):
         with pytest.raises(RegwiseError):
             read_fatbin(data[:length])
-    chance = random.Random(1)
-    for _ in range(500):
-        damaged = bytearray(data)
-        damaged[chance.randrange(160)] = chance.randrange(256)
-        with contextlib.suppress(RegwiseError):
-            for member in read_fatbin(bytes(damaged)):
-                member.content()

@@ -21,6 +21,7 @@ _BRACKETED = re.compile(r"\([^()]*\)|\[[^\[\]]*\]|<[^<>]*>")
 _TYPE = r"(?!(?:return|else|do|case|goto|if|for|while|switch)\b)(?:[\w:]+[\s*&]+)+"
 _BEFORE_A_DECLARED_NAME = re.compile(rf"\s*{_TYPE}(?:\w+\s*(?:=[^,]*)?,[^;]*?(?<=,)[\s*&]*)?")
 _AFTER_A_DECLARED_NAME = re.compile(r"\s*(?:[=;,\[({)]|:(?!:)|__attribute__)")
+_OPERATORS = tuple("+-/%|^=?")
 _NO_FUNCTION = re.compile(r"\b(?:struct|class|union|namespace|enum|extern)\b[^()]*$")
 _OUTLIVING = re.compile(
     r"\b(?:__shared__|__constant__|__device__|static|extern|typedef|__local|__constant)\b"
@@ -220,7 +221,7 @@ class Source:
         head = self.head_before(name.start)
         opener = self.code[max(head.start - 400, 0) : head.start].rstrip()
         is_parameter = opener.endswith("(") and not re.search(r"\bfor\s*\($", opener)
-        if opener.endswith("["):
+        if opener.endswith("[") or head.code.rstrip().endswith(_OPERATORS):
             return None
         flat = _flattened(head.code)
         if is_parameter:

@@ -128,7 +128,7 @@ class PtxGraph:
         """Each with its offset among the kernel's parameters."""
         starts, end = {}, 0
         for parameter in self.kernel.params:
-            size = (type_bits(parameter.type) or 64) // 8
+            size = -(-(type_bits(parameter.type) or 64) // 8)
             align = parameter.align or size
             starts[parameter.name] = -(-end // align) * align
             end = starts[parameter.name] + size * prod(filter(None, parameter.dimensions))

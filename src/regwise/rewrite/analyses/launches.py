@@ -25,6 +25,8 @@ def specials_read(kernel: Function) -> set[str]:
 
 def cases_of(kernel: Function, settings: Launches) -> list[dict[str, int]]:
     """The value of each input in each case. With no inputs there is one case."""
+    if settings.inputs and not settings.cases:
+        raise PlanError("the plan names inputs, and gives no values for them")
     cases = settings.cases or ((),)
     _require(settings.inputs, {*map(str, integer_slots(kernel)), *SIZES})
     return [dict(zip(settings.inputs, values, strict=True)) for values in cases]

@@ -1,0 +1,1 @@
+"""Mutants of our own inputs, fed to every parser. See `__main__`."""
