@@ -82,7 +82,7 @@ def files_in(folder):
 
 @pytest.fixture
 def interrupt(tmp_path):
-    """Signal a command once a process beneath it matches `busy`. Gives its status and standard error."""
+    """Signal a command once a process beneath it matches `busy`. Gives its status and errors."""
 
     def run(command, busy, number, send):
         with subprocess.Popen(

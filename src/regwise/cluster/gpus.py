@@ -1,7 +1,5 @@
 """A cluster's GPUs, each given one job at a time."""
 
-import contextlib
-import fcntl
 import math
 import os
 import tempfile
@@ -19,6 +17,7 @@ from regwise.cluster import connection
 from regwise.cluster.connection import Cluster
 from regwise.hardware.gpus import Gpu, gpu_uuid, local_gpus
 from regwise.model.errors import ClusterError, RegwiseError, WorkerLostError
+from regwise.storage.locks import locked
 
 Value = TypeVar("Value")
 
@@ -159,13 +158,8 @@ def _alone_on(seat: Seat, call: Callable[[], Value]) -> Value:
         raise WorkerLostError(f"the Dask worker {seat.worker} was lost")
     # The job waits for builds, which may need the very thread that it occupies.
     secede()
-    with _locked(seat.uuid):
+    # Against other runs, and the job of an interrupted one. The lock is freed when a worker dies.
+    lock = Path(tempfile.gettempdir(), f"regwise-{os.getuid()}-{seat.uuid}")
+    lock.mkdir(mode=0o700, exist_ok=True)
+    with locked(lock):
         return call()
-
-
-@contextlib.contextmanager
-def _locked(uuid: str) -> Iterator[None]:
-    """Against other runs, and the job of an interrupted one. It is freed when a worker dies."""
-    with Path(tempfile.gettempdir(), f"regwise-{os.getuid()}-{uuid}.lock").open("a") as file:
-        fcntl.flock(file, fcntl.LOCK_EX)
-        yield

@@ -105,12 +105,16 @@ def run_tool(
             output, errors = child.communicate(timeout=timeout)
         except subprocess.TimeoutExpired:
             raise RegwiseError(f"{path.name} did not finish in {timeout:g} s") from None
-    if child.returncode and (number := _lack_of_room(child.returncode, errors)):
+    if child.returncode and (number := _lack_of_room(child.returncode, errors, scratch)):
         raise OSError(number, os.strerror(number))
     return subprocess.CompletedProcess(child.args, child.returncode, output, errors)
 
 
-def _lack_of_room(status: int, errors: str) -> int | None:
+def _lack_of_room(status: int, errors: str, scratch: Path | None) -> int | None:
+    """The error's number, if that is why a tool failed."""
+    # nvcc's front end crashes, without a word, if the disk fills while it writes PTX.
+    if status == 128 + signal.SIGSEGV and scratch and not shutil.disk_usage(scratch).free:
+        return errno.ENOSPC
     if status == -signal.SIGXFSZ or "File size limit exceeded" in errors:
         return errno.EFBIG
     return next((n for n in (errno.ENOSPC, errno.EDQUOT) if os.strerror(n) in errors), None)
