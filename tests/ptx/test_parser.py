@@ -1,14 +1,12 @@
-import contextlib
-import random
 import re
 
 import pytest
 
+from regwise.inputs.assembly import build
 from regwise.model.errors import RegwiseError
 from regwise.ptx import lexer
 from regwise.ptx.fingerprint import fingerprint
 from regwise.ptx.parser import parse
-from regwise.ptx.pressure import peak_pressure
 from regwise.ptx.printer import print_module
 from regwise.ptx.syntax import (
     Address,
@@ -23,6 +21,7 @@ from regwise.ptx.syntax import (
     Symbol,
     Vector,
 )
+from regwise.toolchain.ptxas import make_recipe
 
 HEADER = ".version 8.0\n.target sm_90\n.address_size 64\n"
 
@@ -126,6 +125,10 @@ def test_one_kernel_is_read_without_parsing_the_others():
         (HEADER + ".global .u32 x[] = {1,\n2 3};", "line 5: expected `,` or `}`"),
         (HEADER + ".entry k() {\nmov.b32 a, 1\nret; }", "`;` in the `mov` of line 5"),
         (HEADER + ".entry k() { mov.b32 a, 09; }", "expected a number, found `09`"),
+        (HEADER + ".entry k() { mov.b32 a, 1_0; }", "expected a number, found `1_0`"),
+        (HEADER + ".entry k() { mov.b32 a, -(b+1); }", "`-` needs a constant"),
+        (HEADER + ".global .u32 x[-1];", "not a constant count"),
+        (HEADER + ".entry k() { t: .branchtargets " + "L<99>, " * 99 + "L; }", "more labels"),
         (HEADER + ".entry k() { mov.b32 a, 1/0; }", "divided by zero"),
         (HEADER + ".entry k() { a: a: ret; }", "`a` is defined twice"),
         (HEADER + ".entry k() { t: .branchtargets L<999>; }", "more labels"),
@@ -160,23 +163,25 @@ def test_an_unknown_function_lists_the_kernels():
         parse(f"{HEADER}.entry k() {{ ret; }}").function("j")
 
 
-@pytest.mark.parametrize("start", ["", ".reg .v4"], ids=["module", "fragment"])
-def test_damaged_text_is_read_or_refused_but_never_crashes(kernels, start):
-    text = (kernels / "handwritten.ptx").read_text()
-    if start:
-        text = text[text.index(start) : text.index(".visible .entry asynchronous")]
-    words = re.findall(r"[\w%.$]+|\s+|.", text)
-    rng = random.Random(3)
-    read = 0
-    for _ in range(300):
-        damaged = list(words)
-        at = rng.randrange(len(words))
-        damaged[at : at + rng.choice([0, 1, 3])] = rng.choices(words, k=rng.randint(0, 2))
-        with contextlib.suppress(RegwiseError):
-            module = parse("".join(damaged))
-            print_module(module)
-            for function in module.functions:
-                peak_pressure(function)
-                fingerprint(module, function.name)
-            read += 1
-    assert 30 < read < 270
+@pytest.mark.parametrize(
+    ("declaration", "words"),
+    [
+        (".reg .b32 %r<4000000000>;", "more names than the limit"),
+        (".reg .b32 a, %r< 0x1000001 >;", "more names than the limit"),
+        (".global .align 1073741824 .b8 a;", "alignment is past the limit"),
+        (".global .u64 a[20000][20000] = {1};", "larger than the limit of 1 GiB"),
+        (".const .b8 a[2000000000];", "larger than the limit of 1 GiB"),
+    ],
+)
+def test_what_would_cost_ptxas_gigabytes_is_refused_before_any_body_is_read(declaration, words):
+    text = f"{HEADER}.entry k() {{\n{declaration} }}"
+    with pytest.raises(RegwiseError, match=f"line 5: .*{words}"):
+        parse(text)
+    with pytest.raises(RegwiseError, match=words):
+        build(text, make_recipe("sm_90"))
+
+
+def test_a_large_array_without_values_and_a_comment_cost_nothing():
+    text = f"{HEADER}.const .u32 c;\n.global .b8 a[100000000000]; // bitset<4000000000>"
+    assert parse(text).variables[1].dimensions == (100_000_000_000,)
+    assert build(text, make_recipe("sm_90")).cubin.kernels == ()

@@ -12,6 +12,7 @@ from regwise.ptx.parser import parse
 from regwise.ptx.printer import print_module
 from regwise.toolchain.nvcc import compile_to_ptx
 from regwise.toolchain.ptxas import AssemblyError, assemble, make_recipe
+from regwise.toolchain.tools import version_numbers
 
 COMPARED = (".text.", ".nv.constant", ".nv.global.init", ".debug_line", ".debug_info", ".debug_loc")
 CLANG = shutil.which("clang-19") or shutil.which("clang")
@@ -39,8 +40,18 @@ def test_what_nvcc_emits(constructs, flags):
     check_round_trip(compilation.ptx, compilation.recipe)
 
 
-def test_handwritten_syntax(kernels):
-    check_round_trip((kernels / "handwritten.ptx").read_text(), make_recipe("sm_90a"))
+@pytest.mark.parametrize("name", ["handwritten.ptx", "spellings.ptx"])
+def test_handwritten_syntax(kernels, name):
+    check_round_trip((kernels / name).read_text(), make_recipe("sm_90a"))
+
+
+def test_the_code_that_ptx_was_made_from_is_passed_over(kernels):
+    text, recipe = (kernels / "intermediate.ptx").read_text(), make_recipe("sm_90")
+    printed = print_module(parse(text))
+    assert '.language "ptx", 3' in printed
+    assert len(parse(printed).function("tiled").instructions) == 3
+    if version_numbers(recipe.ptxas_version) >= (13, 5):
+        assert contents(printed, recipe)[".text.tiled"] == contents(text, recipe)[".text.tiled"]
 
 
 @pytest.mark.long
@@ -79,7 +90,8 @@ def test_constant_expressions_fold_as_ptxas_folds_them():
     values = ["7", "-7", "3U", "0xFFFFFFFFFFFFFFF0", "(.u64)-2", "(.s64)5U", "~1", "!4"]
     signs = ["+", "-", "*", "/", "%", "&", "|", "^", "<", ">=", "==", "&&", "||"]
     expressions = [f"({a} {sign} {b})" for a in values for b in values[:-1] for sign in signs]
-    expressions += [f"({a} {sign} 3)" for a in values for sign in ("<<", ">>")]
+    expressions += [f"({a} {sign})" for a in values for sign in ("<< 3", ">> 3", "<< 65", ">> -1")]
+    expressions += [f"({a} ? {b} : 3U)" for a in "01" for b in values]
     expressions += [f"{expression} >> 1" for expression in expressions]  # shows the signedness
     expressions += ["1 + 2 * 3 << 2 | 1", "9 - 3 - 2", "1 < 2 == 1", "0 ? 1 : 2", "WARP_SZ / 2"]
     ptx = f""".version 8.0 .target sm_90 .address_size 64

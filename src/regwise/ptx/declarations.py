@@ -52,9 +52,9 @@ def parse_header_directives(tokens: Tokens) -> tuple[Directive, ...]:
             directives.append(parse_pragma(tokens))
             continue
         name = tokens.take()[1:]
-        has_numbers = tokens.peek()[:1].isdigit()
-        numbers = tokens.separated(lambda: parse_integer(tokens)) if has_numbers else ()
-        directives.append(Directive(name, numbers))
+        has_arguments = tokens.peek()[:1].isdigit() or tokens.peek().startswith('"')
+        arguments = tokens.separated(lambda: _number_or_string(tokens)) if has_arguments else ()
+        directives.append(Directive(name, arguments))
     return tuple(directives)
 
 
@@ -74,6 +74,10 @@ def parse_source_file(tokens: Tokens) -> SourceFile:
         path = name if name.startswith("/") else f"{path}/{name}"
     stamp = tokens.separated(lambda: parse_integer(tokens)) if tokens.accept(",") else ()
     return SourceFile(number, path, stamp)
+
+
+def _number_or_string(tokens: Tokens) -> int | str:
+    return tokens.take_string() if tokens.peek().startswith('"') else parse_integer(tokens)
 
 
 def _function_header(tokens: Tokens, linkage: str | None) -> Function:

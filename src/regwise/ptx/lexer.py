@@ -17,6 +17,8 @@ END = ""
 
 _STRING = r'"(?:[^"\\\n]|\\.)*+"?'
 _COMMENT = re.compile(rf"{_STRING}|//.*|/\*(?s:.*?)(?:\*/|\Z)|@@DWARF.*|#[ \t]*+(?:line\b|\d).*")
+_FOREIGN_TEXT = re.compile(r"\.source_begin(?<=\s.{13})\s.*?(?:\.source_end\b|\Z)", re.DOTALL)
+"""Another compiler's intermediate code, which PTX 9.4 may hold as it stands."""
 _TOKEN = re.compile(
     rf"""[,;]
     | (?:[A-Za-z_$]|%(?=[\w$])) [\w$]*+ (?:\.\w++(?:::\w++(?::\d++)?)*+)*+
@@ -57,6 +59,7 @@ def without_comments(text: str, origin: str) -> Span:
         )
     # Editors add the byte order mark, and fatbins pad with zeros.
     text = text.removeprefix("\ufeff").rstrip("\0")
+    text = _FOREIGN_TEXT.sub(lambda found: "\n" * found[0].count("\n"), text)
 
     def blank(match: re.Match[str]) -> str:
         found = match[0]

@@ -26,6 +26,8 @@ from regwise.ptx.syntax import Alias, Block, Directive, Function, Module, Module
 
 _FUNCTION_HEADER = re.compile(r"\.(?:entry|func)\b[^;{]*+(\{?)")
 _ELLIPSIS = re.compile(r"^[ \t]*+(?:\.{3,}+|…)[ \t\r]*+$", re.MULTILINE)
+_REMARKS = (".metadata_section", ".nv_intermediate_source_section")
+"""OpenCL's attributes as text, and the code that the PTX was made from. Neither changes code."""
 _VERSION = re.compile(r"(\d{1,3})\.(\d{1,3})")
 
 
@@ -58,8 +60,8 @@ class _ModuleParser:
             if token in DECLARATION_STARTS:
                 declared = parse_declaration(self.tokens, Scope())
                 items += (self._with_body(d) if isinstance(d, Function) else d for d in declared)
-            elif self.tokens.accept(".metadata_section"):
-                # OpenCL's attributes as text. Those that shape the code are directives too.
+            elif token in _REMARKS:
+                self.tokens.take()
                 self.tokens.take_group()
             elif not self._header_directive() and not self.tokens.accept(";"):
                 items.append(self._directive(token))

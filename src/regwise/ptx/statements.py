@@ -202,6 +202,8 @@ class _BodyParser:
         tokens = self.tokens
         if token == ".loc":
             self._location()
+        elif tokens.accept(".loc_intermediate"):  # a place in a section that is not kept
+            self._place()
         elif token in DATA_TYPES:
             tokens.take()
             self.statements.append(Data(token[1:], self._operands()))
