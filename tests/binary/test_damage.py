@@ -62,6 +62,11 @@ def test_an_impossible_register_count_is_damage(data, count):
         Cubin(bytes(data)).resources("rows")
 
 
+def test_a_file_may_have_no_section_table(data):
+    struct.pack_into("<Q", data, 40, 0)
+    assert Elf(bytes(data)).sections == []
+
+
 def test_many_symbols_may_not_share_one_long_name(data):
     move(data, ".symtab", struct.pack("<IBBHQQ", 0, 2, 0, 1, 0, 0) * 1000)
     move(data, ".strtab", b"x" * 10_000 + b"\0")

@@ -59,11 +59,11 @@ class Recordings:
     def read(self, mutant: tuple[Path, bytes]) -> None:
         commands.written(self._changed, self._seeds[self._changed])
         self._changed = commands.written(*mutant)
+        recorded_code._unpack.cache_clear()  # it takes a digest to stand for one content
         open_recording(self._folder)
 
     def _prepare_tuning(self, _: object) -> None:
         """What `tune` works out before it needs a GPU."""
-        recorded_code._unpack.cache_clear()  # it takes a digest to stand for one content
         for kernel in kernels_that_matter(open_recording(self._folder)):
             if kernel.samples:
                 launch_weights(kernel, kernel.samples)

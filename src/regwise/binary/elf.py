@@ -123,7 +123,6 @@ class Elf:
         wide = memoryview(self._table).cast("Q")
         self._offsets: list[int] = wide[3 :: step // 2].tolist()
         self.sizes: list[int] = wide[4 :: step // 2].tolist()
-        self._symbol_table: tuple[bytes, memoryview] | None = None
 
     @cached_property
     def sections(self) -> list[Section]:
@@ -176,23 +175,22 @@ class Elf:
     def view_at(self, number: int) -> memoryview:
         """`number` is that of a section which exists."""
         offset, size = self._offsets[number], self.sizes[number]
-        view = self._data[offset : offset + size]
-        if len(view) < size:
+        if offset + size > len(self._data) and size:
             raise damaged(f"section {self.section_at(number).name} is cut short")
-        return view
+        return self._data[offset : offset + size]
 
     @cached_property
     def symbols(self) -> list[Symbol]:
-        count = len(self._read_symbols()[0]) // _SYMBOL.size
+        count = len(self._symbol_table[0]) // _SYMBOL.size
         return self._listed(map(self.symbol_at, range(count)))
 
     def functions(self) -> list[Symbol]:
         """Their symbols, with those of the functions that other files define."""
-        kinds = enumerate(self._read_symbols()[0][4 :: _SYMBOL.size])
+        kinds = enumerate(self._symbol_table[0][4 :: _SYMBOL.size])
         return self._listed(self.symbol_at(n) for n, kind in kinds if kind & 0xF == _STT_FUNC)
 
     def symbol_at(self, number: int) -> Symbol:
-        table, names = self._symbol_table or self._read_symbols()
+        table, names = self._symbol_table
         at = number * _SYMBOL.size
         if not 0 <= at < len(table):
             raise damaged(f"it refers to symbol {number}, which it lacks")
@@ -210,15 +208,14 @@ class Elf:
             found.append(item)
         return found
 
-    def _read_symbols(self) -> tuple[bytes, memoryview]:
-        if self._symbol_table is None:
-            number = self._first_of_type(_SYMTAB)
-            table = self.content_at(number)
-            if len(table) % _SYMBOL.size:
-                raise damaged("the symbol table ends within an entry")
-            names = self._names if number is None else self._linked_to(number)
-            self._symbol_table = table, names
-        return self._symbol_table
+    @cached_property
+    def _symbol_table(self) -> tuple[bytes, memoryview]:
+        """The entries, and their names."""
+        number = self._first_of_type(_SYMTAB)
+        table = self.content_at(number)
+        if len(table) % _SYMBOL.size:
+            raise damaged("the symbol table ends within an entry")
+        return table, self._names if number is None else self._linked_to(number)
 
     def _linked_to(self, number: int) -> memoryview:
         return self.view_at(self.section_at(self.section_at(number).link).number)
@@ -252,6 +249,8 @@ class Elf:
 
     def _read_table(self, start: int, count: int, names_index: int) -> tuple[bytes, memoryview]:
         """The headers of the sections, and their names."""
+        if not start:  # a program runs without them, and some tools strip them
+            return b"", memoryview(b"")
         # Numbers too large for the file's header are kept in the first section's.
         _, _, _, _, large_count, large_index, _ = unpack(
             _SECTION, self._data, start, "the section table"

@@ -2,7 +2,6 @@
 
 import functools
 import re
-import shlex
 from pathlib import Path
 
 from regwise.binary import elf, fatbin
@@ -127,5 +126,5 @@ def _unpack(folder: Path, code: Code, gpu_arch: str) -> tuple[Cubin | None, str 
     return (
         Cubin(binary.content()) if binary else None,
         text.content().decode(errors="replace") if text else None,
-        shlex.split(text.options or "") if text else [],
+        (text.options or "").split() if text else [],
     )

@@ -60,7 +60,11 @@ def _assembled(kernel: Kernel, registers: int | None, request: Request) -> Kerne
     lined = replace(recipe, options=split_options([*recipe.options, "-lineinfo"]).options)
     make_lined = None if lined == recipe else partial(build, ptx, lined)
     made = build_kernels(request, "ptx", partial(build, ptx, recipe), make_lined)
-    own = next(each for each in made if each.name == kernel.name)
+    own = next((each for each in made if each.name == kernel.name), None)
+    if own is None:
+        raise RegwiseError(
+            f"{request.path} has no kernel {kernel.name}", "record the program again"
+        )
     assert own.cubin is not None
     note = f"the driver compiled it; this is what ptxas {recipe.ptxas_version} makes of its PTX"
     if registers not in (None, Cubin(own.cubin).resources(own.name).registers):
