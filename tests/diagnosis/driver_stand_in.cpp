@@ -9,7 +9,6 @@ CUresult cuInit(unsigned) { return setting("GPU_ARCH") ? CUDA_SUCCESS : CUDA_ERR
 CUresult cuDriverGetVersion(int *version) { return *version = setting("DRIVER"), CUDA_SUCCESS; }
 CUresult cuDeviceGetCount(int *count) { return *count = 1, CUDA_SUCCESS; }
 CUresult cuDeviceGet(CUdevice *device, int ordinal) { return *device = ordinal, CUDA_SUCCESS; }
-CUresult cuDeviceTotalMem(size_t *bytes, CUdevice) { return *bytes = 1ull << 36, CUDA_SUCCESS; }
 CUresult cuGetErrorString(CUresult, const char **text) { return *text = "no device", CUDA_SUCCESS; }
 
 CUresult cuDeviceGetUuid_v2(CUuuid *uuid, CUdevice) {
@@ -27,7 +26,6 @@ CUresult cuDeviceGetAttribute(int *value, CUdevice_attribute attribute, CUdevice
     switch (attribute) {
     case CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MAJOR: *value = setting("GPU_ARCH") / 10; break;
     case CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MINOR: *value = setting("GPU_ARCH") % 10; break;
-    case CU_DEVICE_ATTRIBUTE_MULTIPROCESSOR_COUNT: *value = 100; break;
     case CU_DEVICE_ATTRIBUTE_L2_CACHE_SIZE: *value = 1 << 25; break;
     default: return CUDA_ERROR_INVALID_VALUE;
     }

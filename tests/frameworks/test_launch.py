@@ -23,7 +23,7 @@ from regwise.toolchain.tools import find_tool
 from regwise.tuning.launch import Options, tune_launch
 from regwise.tuning.outputs import read_chunk
 
-GPU = Gpu(name="a GPU", arch="sm_90", ordinal=0, multiprocessors=1, memory_bytes=1, l2_bytes=1)
+GPU = Gpu(name="a GPU", arch="sm_90", ordinal=0, l2_bytes=1)
 
 
 class StackTimer:

@@ -38,7 +38,6 @@ def test_the_table_matches_the_device(cuda):
     gpu = require_gpu()
     limits = architecture(gpu.arch)
     expected = {
-        "MULTIPROCESSOR_COUNT": gpu.multiprocessors,
         "L2_CACHE_SIZE": gpu.l2_bytes,
         "MAX_THREADS_PER_MULTIPROCESSOR": limits.max_warps * 32,
         "MAX_BLOCKS_PER_MULTIPROCESSOR": limits.max_blocks,

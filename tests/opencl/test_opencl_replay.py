@@ -22,7 +22,7 @@ from regwise.toolchain.ptxas import assemble, make_recipe
 from regwise.tuning.launch import Options
 
 GATHER = Path(__file__).parent / "kernels/gather.cl"
-CPU = Gpu(name="CPU", arch="sm_90", ordinal=0, multiprocessors=1, memory_bytes=1, l2_bytes=4096)
+CPU = Gpu(name="CPU", arch="sm_90", ordinal=0, l2_bytes=4096)
 
 
 @pytest.fixture(scope="module")

@@ -18,7 +18,7 @@ from regwise.model.recording import Shape
 from regwise.ptx.parser import parse
 from regwise.ptx.types import type_bits
 from regwise.toolchain.demangle import short_name
-from regwise.tuning.launch import Options, Outcome, Winner, not_tuned, tune_launch
+from regwise.tuning.launch import Options, Outcome, Winner, passed_over, tune_launch
 
 _CARVE_OUT = "PREFERRED_SHARED_MEMORY_CARVEOUT"
 _DYNAMIC_SHARED = "MAX_DYNAMIC_SHARED_SIZE_BYTES"
@@ -47,7 +47,7 @@ def tune_function(
 ) -> Outcome:
     """`function` is the CUfunction that `launch` starts, and `values` has one for each `.param`."""
     if kernel.ptx is None or kernel.recipe is None:
-        return not_tuned(kernel.name, kernel.notes[0])
+        return passed_over(kernel.name, kernel.notes[0])
     arguments = pack(kernel, values)
 
     def run() -> None:

@@ -13,7 +13,7 @@ from regwise.frameworks.tuned import Tuned
 from regwise.inputs.numba_kernel import check_is_kernel, read_overload
 from regwise.model.errors import RegwiseError
 from regwise.model.recording import Shape
-from regwise.tuning.launch import Options, Outcome, Winner, not_tuned
+from regwise.tuning.launch import Options, Outcome, Winner, passed_over
 
 
 class TunedDispatcher(Tuned[Any]):
@@ -60,7 +60,7 @@ def tune_kernel(dispatcher: Any, call: Call, options: Options) -> Tuned[Any]:
     overload = _overload_for(dispatcher, args)
     if getattr(overload, "launch_config_sensitive", False):
         reason = "Numba compiles it anew for each launch configuration"
-        return Tuned(dispatcher, not_tuned(overload.entry_name, reason))
+        return Tuned(dispatcher, passed_over(overload.entry_name, reason))
     launcher = dispatcher[grid, block, 0, call.dynamic_shared_bytes]
     values: list[Any] = []
     kept_alive: list[Any] = []

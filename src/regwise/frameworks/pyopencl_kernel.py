@@ -24,7 +24,7 @@ from regwise.model.recording import Shape
 from regwise.model.verdict import Verdict
 from regwise.toolchain.opencl_options import REGISTER_CAP, for_binaries, for_ptxas
 from regwise.toolchain.ptxas import assemble, make_recipe
-from regwise.tuning.launch import Options, Outcome, Winner, not_tuned, tune_launch
+from regwise.tuning.launch import Options, Outcome, Winner, passed_over, tune_launch
 
 NO_CARVE_OUT = "OpenCL cannot set the L1 carve-out, so none was tried"
 
@@ -121,7 +121,7 @@ def tune_kernel(kernel: Any, call: Call, options: Options) -> Tuned[Any]:
     queue = _check(kernel, call)
     if any(isinstance(each, cl.Image | cl.Sampler | cl.SVMPointer) for each in call.args):
         reason = "it takes an image, a sampler or an SVM pointer, which cannot be recorded"
-        return TunedOpenClKernel(kernel, not_tuned(kernel.function_name, reason))
+        return TunedOpenClKernel(kernel, passed_over(kernel.function_name, reason))
     arguments, shape = Arguments(queue, call.args), shape_of(call)
     built = read_program(kernel.program, queue.device)
     if built.arch is None:

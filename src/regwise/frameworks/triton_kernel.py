@@ -18,7 +18,7 @@ from regwise.inputs.triton_kernel import jit_function, read_compiled
 from regwise.model.errors import RegwiseError
 from regwise.model.recording import Shape
 from regwise.ptx.parser import parse
-from regwise.tuning.launch import Options, Outcome, Winner, not_tuned
+from regwise.tuning.launch import Options, Outcome, Winner, passed_over
 
 _FLOATS = {"fp16": np.float16, "fp32": np.float32, "f32": np.float32, "fp64": np.float64}
 
@@ -52,7 +52,7 @@ def tune_kernel(target: Any, call: Call, options: Options) -> Tuned[Any]:
     typed = list(_flattened(tuple(compiled.src.signature.values()), tuple(bound.values())))
     if metadata.global_scratch_size or any(kind.startswith("tensordesc") for kind, _ in typed):
         reason = "it uses tensor descriptors, which a recording does not hold"
-        return Tuned(target, not_tuned(compiled.name, reason))
+        return Tuned(target, passed_over(compiled.name, reason))
     kernel = read_compiled(compiled)
     values = [_value(kind, value) for kind, value in typed if kind != "constexpr"]
     # Pointers to scratch memory follow, which are null when it needs none.

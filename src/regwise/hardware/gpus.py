@@ -12,7 +12,6 @@ from regwise.model.errors import RegwiseError
 
 _DRIVER_LIBRARY = "libcuda.so.1"
 # Values of CUdevice_attribute.
-_MULTIPROCESSOR_COUNT = 16
 _L2_CACHE_SIZE = 38
 _COMPUTE_CAPABILITY_MAJOR = 75
 _COMPUTE_CAPABILITY_MINOR = 76
@@ -23,8 +22,6 @@ class Gpu(Struct, frozen=True, kw_only=True):
     arch: str
     """As `sm_90`."""
     ordinal: int
-    multiprocessors: int
-    memory_bytes: int
     l2_bytes: int
 
 
@@ -74,10 +71,9 @@ def _ask_for_gpus() -> list[Gpu]:
 
 
 def _describe(ordinal: int) -> Gpu:
-    device, memory, name = ctypes.c_int(), ctypes.c_size_t(), ctypes.create_string_buffer(256)
+    device, name = ctypes.c_int(), ctypes.create_string_buffer(256)
     _call("cuDeviceGet", ctypes.byref(device), ordinal)
     _call("cuDeviceGetName", name, len(name), device)
-    _call("cuDeviceTotalMem_v2", ctypes.byref(memory), device)
 
     def attribute(number: int) -> int:
         value = ctypes.c_int()
@@ -88,8 +84,6 @@ def _describe(ordinal: int) -> Gpu:
         name=name.value.decode(errors="replace"),
         arch=f"sm_{attribute(_COMPUTE_CAPABILITY_MAJOR)}{attribute(_COMPUTE_CAPABILITY_MINOR)}",
         ordinal=ordinal,
-        multiprocessors=attribute(_MULTIPROCESSOR_COUNT),
-        memory_bytes=memory.value,
         l2_bytes=attribute(_L2_CACHE_SIZE),
     )
 

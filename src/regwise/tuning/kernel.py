@@ -10,6 +10,7 @@ from msgspec.structs import asdict, replace
 from regwise.binary.cubin import Cubin
 from regwise.build.variants import Key, Variant
 from regwise.device.replayer import Replayer, ReplayError
+from regwise.model.errors import WorkerLostError
 from regwise.model.plan import Choice, TunedKernel
 from regwise.model.recording import RecordedKernel, Recording
 from regwise.model.verdict import Build, Speedup, Verdict
@@ -20,6 +21,7 @@ from regwise.tuning.bench import Bench
 from regwise.tuning.candidate import Candidate, NotTunableError, prepare
 from regwise.tuning.contest import Contest
 from regwise.tuning.final import Final
+from regwise.tuning.terms import Terms
 from regwise.tuning.verification import UnverifiableError
 
 _LAUNCHES_TO_CONFIRM = 40
@@ -34,56 +36,53 @@ class Result(Struct, frozen=True):
     """The kernel as it is now built, if a search found nothing faster."""
 
 
-class KernelTuner(Struct, kw_only=True):
+def not_tuned(name: str, share: float, reason: str) -> Verdict:
+    return Verdict(
+        name=name, demangled=short_name(name), share=share, result="not tuned", reason=reason
+    )
+
+
+class KernelTuner(Struct):
     recording: Recording
     replayer: Replayer
     executor: Executor
-    budget: float
-    tolerance: float | None
-    assume: bool = False
+    terms: Terms
 
     def tune(self, recorded: RecordedKernel, progress: Callable[[str], None]) -> Result:
-        started = time.monotonic()
-        verdict = Verdict(
-            name=recorded.name,
-            demangled=short_name(recorded.name),
-            share=self.recording.share(recorded),
-            result="not tuned",
-        )
+        started, name, share = time.monotonic(), recorded.name, self.recording.share(recorded)
+        deadline = started + _PLANNED * self.terms.budget
         try:
-            candidate = prepare(self.recording, recorded)
-            result = self._tune(candidate, verdict, started + _PLANNED * self.budget, progress)
+            result = self._tune(prepare(self.recording, recorded), deadline, progress)
         except (NotTunableError, UnverifiableError, AssemblyError) as error:
-            result = Result(replace(verdict, reason=str(error)))
+            result = Result(not_tuned(name, share, str(error)))
         except ReplayError as error:
-            result = Result(replace(verdict, reason=f"the final timing failed: {error}"))
+            result = Result(not_tuned(name, share, f"the final timing failed: {error}"))
+        except WorkerLostError as loss:
+            result = Result(not_tuned(name, share, f"it could not be analysed: {loss.message}"))
         return replace(result, verdict=replace(result.verdict, seconds=time.monotonic() - started))
 
     def _tune(
-        self,
-        candidate: Candidate,
-        verdict: Verdict,
-        deadline: float,
-        progress: Callable[[str], None],
+        self, candidate: Candidate, deadline: float, progress: Callable[[str], None]
     ) -> Result:
         bench = Bench(candidate, self.replayer)
-        contest = Contest(
-            candidate, bench, self.executor, progress, deadline - _CONFIRMING * self.budget
-        )
+        least, most = (part * self.terms.budget for part in (_CONFIRMING, _LONG_CONFIRMING))
+        contest = Contest(candidate, bench, self.executor, progress, deadline - least)
         progress("replaying the original")
-        verification = bench.prove_original(self.tolerance)
+        verification = bench.prove_original(self.terms.tolerance)
         # Confirming takes a few launches of each finalist, however long they are.
-        launches = _LAUNCHES_TO_CONFIRM * bench.original_microseconds() / 1e6
-        contest.run(
-            deadline - min(max(_CONFIRMING * self.budget, launches), _LONG_CONFIRMING * self.budget)
-        )
+        confirming = _LAUNCHES_TO_CONFIRM * bench.original_microseconds() / 1e6
+        contest.run(deadline - min(max(least, confirming), most))
 
         progress("confirming the best")
-        final = Final(candidate, contest, bench, self.assume)
-        final.confirm(min(deadline - time.monotonic(), _CONFIRMING * self.budget / 2))
+        final = Final(candidate, contest, bench, self.terms.assume)
+        final.confirm(min(deadline - time.monotonic(), least / 2))
         before, space, winners = final.original_microseconds, contest.stock, final.winners()
-        verdict = replace(
-            verdict,
+        verdict = Verdict(
+            name=candidate.recorded.name,
+            demangled=short_name(candidate.recorded.name),
+            share=self.recording.share(candidate.recorded),
+            result="faster" if winners else "no gain",
+            reason=None if winners else final.why_no_gain(),
             before=_describe(space, candidate.original, before),
             verification=verification,
             notes=(*candidate.kernel.notes, *contest.notes, *final.notes()),
@@ -92,12 +91,10 @@ class KernelTuner(Struct, kw_only=True):
             assumptions=final.promises(),
         )
         if not winners:
-            verdict = replace(verdict, result="no gain", reason=final.why_no_gain())
             return Result(verdict, unbeaten=candidate.builder.key)
         best, speedup = winners[0]
         verdict = replace(
             verdict,
-            result="faster",
             after=_describe(space, best, before / speedup.value),
             plan=best.plan,
             speedup=speedup,

@@ -21,7 +21,8 @@ from regwise.ptx.syntax import Variable
 from regwise.storage import cache
 from regwise.toolchain.demangle import short_name
 from regwise.toolchain.ptxas import AssemblyError
-from regwise.tuning.kernel import KernelTuner, Result
+from regwise.tuning.kernel import KernelTuner, Result, not_tuned
+from regwise.tuning.terms import Terms
 
 # Tables and strings that a compiler adds, which no host code knows of.
 _COMPILERS_OWN = re.compile(r"__cudart_|\$str|__unnamed_|_\$_|__const_\$")
@@ -36,10 +37,10 @@ class Options(Struct, frozen=True, kw_only=True):
     progress: Callable[[str, str], None] = lambda kernel, step: None
 
     def __post_init__(self) -> None:
-        if not 0 < self.budget < float("inf"):
-            raise RegwiseError(f"the budget cannot be {self.budget} s", "give a positive number")
-        if self.tolerance is not None and not 0 < self.tolerance < 1:
-            raise RegwiseError(f"the tolerance cannot be {self.tolerance}", "give one such as 1e-6")
+        self.terms()  # refuses what cannot be, before anything is launched
+
+    def terms(self) -> Terms:
+        return Terms(budget=self.budget, tolerance=self.tolerance)
 
 
 class Winner(Struct, frozen=True, kw_only=True):
@@ -67,10 +68,10 @@ def tune_launch(launch: Launch, options: Options) -> Outcome:
     """The buffers are left as they were. A plan from an earlier call costs no launch at all."""
     kernel = launch.kernel
     if kernel.ptx is None or kernel.recipe is None:
-        return not_tuned(kernel.name, kernel.notes[0])
+        return passed_over(kernel.name, kernel.notes[0])
     builder = Builder(parse(kernel.ptx), kernel.name, kernel.recipe)
     if variable := _shared_variable(builder, launch.shares_variables):
-        return not_tuned(
+        return passed_over(
             kernel.name,
             f"it uses the module's variable `{short_name(variable)}`, of which a tuned kernel "
             "would have a separate copy; pass it as an argument",
@@ -85,11 +86,8 @@ def tune_launch(launch: Launch, options: Options) -> Outcome:
     return Outcome(verdict=result.verdict, winner=_winner(builder, result))
 
 
-def not_tuned(name: str, reason: str) -> Outcome:
-    verdict = Verdict(
-        name=name, demangled=short_name(name), share=1.0, result="not tuned", reason=reason
-    )
-    return Outcome(verdict=verdict)
+def passed_over(name: str, reason: str) -> Outcome:
+    return Outcome(verdict=not_tuned(name, 1.0, reason))
 
 
 def _shared_variable(builder: Builder, is_reachable: bool) -> str | None:
@@ -160,11 +158,5 @@ def _search(launch: Launch, options: Options) -> Result:
             launch.replayer(recording.folder, recorded.samples, launch.gpu) as replayer,
             build_workers() as executor,
         ):
-            tuner = KernelTuner(
-                recording=recording,
-                replayer=replayer,
-                executor=executor,
-                budget=options.budget,
-                tolerance=options.tolerance,
-            )
+            tuner = KernelTuner(recording, replayer, executor, options.terms())
             return tuner.tune(recorded, lambda step: options.progress(name, step))

@@ -21,8 +21,8 @@ from regwise.inputs.recording import read_manifest
 from regwise.model.errors import ClusterError, RegwiseError, WorkerLostError
 from regwise.model.recording import ZEROS, RecordedKernel, Recording
 from regwise.tuning.candidate import NotTunableError, prepare
-from regwise.tuning.kernel import Result
-from regwise.tuning.terms import Terms, not_tuned
+from regwise.tuning.kernel import KernelTuner, Result, not_tuned
+from regwise.tuning.terms import Terms
 
 _FILES_A_MESSAGE = 8
 
@@ -55,7 +55,7 @@ def tune_on_cluster(
         try:
             candidate = prepare(recording, recorded)
         except NotTunableError as error:
-            return not_tuned(recording, recorded, str(error))
+            return _passed_over(recording, recorded, str(error))
         priorities = priorities_in_source(candidate.kernel, candidate.builder)
         with _within_reach(cluster, seat, recording, recorded) as folder:
             # The recipe of a known kernel holds the worker to this machine's version of ptxas.
@@ -73,7 +73,11 @@ def tune_on_cluster(
 
     for number, result in pool.spread(list(kernels), work, started):
         lost = f"its Dask worker was lost {ATTEMPTS} times; see the workers' logs"
-        yield number, result or not_tuned(recording, kernels[number], lost)
+        yield number, result or _passed_over(recording, kernels[number], lost)
+
+
+def _passed_over(recording: Recording, recorded: RecordedKernel, reason: str) -> Result:
+    return Result(not_tuned(recorded.name, recording.share(recorded), reason))
 
 
 def _tune_first(
@@ -88,11 +92,12 @@ def _tune_first(
                 "its source has `regwise:` comments that the Dask worker cannot read; build with "
                 "-lineinfo in a folder that the workers share, or tune it without --dask"
             )
-            return not_tuned(recording, recorded, reason)
+            return _passed_over(recording, recorded, reason)
     executor = ClusterExecutor(Cluster(get_client()), sharers)
     try:
         with Replayer(recording.folder, recorded.samples, gpu) as replayer:
-            result = terms.tune(recording, recorded, replayer, executor, lambda step: None)
+            tuner = KernelTuner(recording, replayer, executor, terms)
+            result = tuner.tune(recorded, lambda step: None)
     finally:
         executor.abandon()
     notes = dict.fromkeys((*result.verdict.notes, *priorities.notes, *executor.notes))

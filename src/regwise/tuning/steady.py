@@ -35,7 +35,8 @@ def find_steady(kernel: Function, recorded: RecordedKernel) -> Steady:
     logged = {use.shape for use in recorded.arguments}
     shapes = [use.shape for use in recorded.uses]
     uses = [*recorded.arguments, *_sampled(recorded, [s for s in shapes if s not in logged])]
-    uses.sort(key=lambda use: shapes.index(use.shape))
+    ranks = {shape: rank for rank, shape in enumerate(shapes)}
+    uses.sort(key=lambda use: ranks[use.shape])
     every = {name: [value_of(name, use) for use in uses] for name in _inputs_that_steer(kernel)}
     columns = {
         name: known

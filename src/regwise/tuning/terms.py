@@ -1,48 +1,17 @@
-"""What the user asked of `tune`, in a form that can be sent to another machine."""
-
-from collections.abc import Callable
-from concurrent.futures import Executor
+"""What the user asked of the search, in a form that can be sent to another machine."""
 
 from msgspec import Struct
-from msgspec.structs import asdict
 
-from regwise.device.replayer import Replayer
-from regwise.model.errors import WorkerLostError
-from regwise.model.recording import RecordedKernel, Recording
-from regwise.model.verdict import Verdict
-from regwise.toolchain.demangle import short_name
-from regwise.tuning.kernel import KernelTuner, Result
+from regwise.model.errors import RegwiseError
 
 
 class Terms(Struct, frozen=True, kw_only=True):
     budget: float
     tolerance: float | None
-    assume: bool
+    assume: bool = False
 
-    def tune(
-        self,
-        recording: Recording,
-        recorded: RecordedKernel,
-        replayer: Replayer,
-        executor: Executor,
-        progress: Callable[[str], None],
-    ) -> Result:
-        tuner = KernelTuner(
-            recording=recording, replayer=replayer, executor=executor, **asdict(self)
-        )
-        try:
-            return tuner.tune(recorded, progress)
-        except WorkerLostError as loss:
-            return not_tuned(recording, recorded, f"it could not be analysed: {loss.message}")
-
-
-def not_tuned(recording: Recording, recorded: RecordedKernel, reason: str) -> Result:
-    return Result(
-        Verdict(
-            name=recorded.name,
-            demangled=short_name(recorded.name),
-            share=recording.share(recorded),
-            result="not tuned",
-            reason=reason,
-        )
-    )
+    def __post_init__(self) -> None:
+        if not 0 < self.budget < float("inf"):
+            raise RegwiseError(f"the budget cannot be {self.budget} s", "give a positive number")
+        if self.tolerance is not None and not 0 < self.tolerance < 1:
+            raise RegwiseError(f"the tolerance cannot be {self.tolerance}", "give one such as 1e-6")

@@ -26,7 +26,7 @@ from regwise.storage.plans import read_plans, update_plans
 from regwise.toolchain.demangle import short_name
 from regwise.toolchain.tools import find_tool
 from regwise.tuning.checkpoint import Checkpoint
-from regwise.tuning.kernel import Result
+from regwise.tuning.kernel import KernelTuner, Result
 from regwise.tuning.record import record
 from regwise.tuning.sampling import kernels_that_matter
 from regwise.tuning.terms import Terms
@@ -55,7 +55,8 @@ def tune(
     time. An interrupted call resumes when made again.
     """
     plan_file = Path(output)
-    _check_options(plan_file, budget, tolerance)
+    terms = Terms(budget=budget, tolerance=tolerance, assume=assume)
+    _check_plan_file(plan_file)
 
     def checkpoint_for(folder: Path) -> Checkpoint:
         options = (kernel, budget, tolerance, assume)
@@ -65,26 +66,20 @@ def tune(
         if isinstance(target, str | os.PathLike):
             return Path(target)
         folder, command = Path(recording), [os.fspath(word) for word in target]
-        if not (_holds_run_of(folder, command) and checkpoint_for(folder).is_unfinished):
-            profile = record(
-                command,
-                output=folder,
-                kernel=kernel,
-                size_limit=size_limit,
-                plan=output,
-                quiet=quiet,
-            )
-            if profile.exit_status in (-signal.SIGINT, 128 + signal.SIGINT):
-                raise KeyboardInterrupt
-            return Path(profile.recording)
-        return folder
+        if _holds_run_of(folder, command) and checkpoint_for(folder).is_unfinished:
+            return folder
+        profile = record(
+            command, output=folder, kernel=kernel, size_limit=size_limit, plan=output, quiet=quiet
+        )
+        if profile.exit_status in (-signal.SIGINT, 128 + signal.SIGINT):
+            raise KeyboardInterrupt
+        return Path(profile.recording)
 
     # A cluster that will not do is refused before the program is run.
     with build_workers(dask) as executor, reading(folder := recorded()):
         opened = open_recording(folder)
         chosen = _choose(opened, kernel)
         checkpoint = checkpoint_for(folder)
-        terms = Terms(budget=budget, tolerance=tolerance, assume=assume)
         gpu, remarks = _tune_all(opened, chosen, terms, executor, checkpoint, progress)
     results = [checkpoint.results[number] for number in range(len(chosen))]
     update_plan_file(plan_file, folder, results)
@@ -103,12 +98,8 @@ def tune(
     )
 
 
-def _check_options(plan_file: Path, budget: float, tolerance: float | None) -> None:
-    """All that could waste the run is refused before it."""
-    if not 0 < budget < float("inf"):
-        raise RegwiseError(f"the budget cannot be {budget} s", help="give a positive number")
-    if tolerance is not None and not 0 < tolerance < 1:
-        raise RegwiseError(f"the tolerance cannot be {tolerance}", help="give one such as 1e-6")
+def _check_plan_file(plan_file: Path) -> None:
+    """What would waste the run is refused before it."""
     if plan_file.exists():
         read_plans(plan_file)
     if not os.access(plan_file.resolve().parent, os.W_OK):
@@ -170,10 +161,8 @@ def _tune_all(
             return pool.gpu, []
         notes.append("no Dask worker offers such a GPU, so the timing was done on this machine")
     with replayer_for(recording.folder, chosen) as replayer:
-        keep(
-            (n, terms.tune(recording, kernel, replayer, executor, functools.partial(report, n)))
-            for n, kernel in left.items()
-        )
+        tuner = KernelTuner(recording, replayer, executor, terms)
+        keep((n, tuner.tune(kernel, functools.partial(report, n))) for n, kernel in left.items())
     return replayer.gpu, [*notes, *notes_on(executor)]
 
 
