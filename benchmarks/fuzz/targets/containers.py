@@ -48,7 +48,7 @@ class _Containers:
 
 
 class Fatbins(_Containers):
-    share = 14
+    share = 20
 
     def __init__(self, folder: Path) -> None:
         seeds = [fatbin_of(ROWS, folder, mode) for mode in ("none", "speed", "size")]
@@ -56,7 +56,7 @@ class Fatbins(_Containers):
 
 
 class HostFiles(_Containers):
-    share = 10
+    share = 14
 
     def __init__(self, folder: Path) -> None:
         fatbin_of(ROWS, folder)

@@ -29,7 +29,7 @@ def parts_of_elf(data: bytes, prefixes: tuple[str, ...] = ("",)) -> list[range]:
 
 
 class Cubins:
-    share = 20
+    share = 17
 
     def __init__(self, folder: Path) -> None:
         folder.mkdir()

@@ -32,7 +32,7 @@ class Documents:
 
 
 class Plans(Documents):
-    share = 6
+    share = 4
 
     def __init__(self, folder: Path) -> None:
         folder.mkdir()
@@ -85,7 +85,7 @@ class _Checked(Documents):
 
 
 class Baselines(_Checked):
-    share = 3
+    share = 4
 
     def __init__(self, folder: Path) -> None:
         seed = json.loads((TESTS / "samples/baseline-1.json").read_text())

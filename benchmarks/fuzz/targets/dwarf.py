@@ -16,7 +16,7 @@ _SOURCE = Path(__file__).with_name("described.cu")
 
 
 class DebugSections:
-    share = 5
+    share = 3
     sequels = ()
 
     def __init__(self, _: Path) -> None:

@@ -28,7 +28,7 @@ _STATEMENTS = 6
 
 
 class Ptx:
-    share = 22
+    share = 18
 
     def __init__(self, folder: Path) -> None:
         folder.mkdir()
