@@ -26,7 +26,7 @@ from regwise.toolchain.tools import find_tool, toolkit_directory
 
 CHECKOUT = Path(__file__).parents[1]
 PAGES = ["README.md", *sorted(f"docs/{path.name}" for path in CHECKOUT.glob("docs/*.md"))]
-IN_CI = ("docs/occupancy.md", "docs/install.md", "docs/diff.md", "docs/scan.md", "docs/show.md")
+IN_CI = {"builds", "diff", "findings", "install", "json", "occupancy", "scan", "show"}
 SHOWN_RELEASE = (13, 0)
 # These install, work on the checkout, or hold a placeholder. Their flags are still checked.
 NOT_RUN = re.compile(r"^(pip|sudo|make|pytest|dask|ncu|python -m benchmarks)\b|\b(YOUR_|HOST\b)")
@@ -74,7 +74,7 @@ def commands_to_run(page, *, on_gpu):
 
 
 def case(page, *values, on_gpu, name):
-    marks = [pytest.mark.gpu] if on_gpu else [] if page in IN_CI else [pytest.mark.long]
+    marks = [pytest.mark.gpu] if on_gpu else [] if Path(page).stem in IN_CI else [pytest.mark.long]
     return pytest.param(*values, marks=marks, id=name)
 
 
@@ -134,8 +134,8 @@ def test_a_page_runs_and_prints_what_it_shows(commands, on_gpu, run, request):
     if any(NEEDS_OPENCL.search(command.line) for command in commands):
         request.getfixturevalue("clang")
     for command in commands:
-        if not run(f"command -v {command.line.split()[0]} || true") and "./" not in command.line:
-            pytest.skip(f"needs {command.line.split()[0]}")
+        if command.line.startswith("cmake") and not shutil.which("cmake"):
+            pytest.skip("needs CMake")
         # A search goes by the clock.
         is_steady = not on_gpu and not command.line.startswith("regwise fit")
         is_exact = is_steady and find_tool("nvcc").release == SHOWN_RELEASE
@@ -147,6 +147,13 @@ def test_a_script_runs(script, run, tmp_path):
     for module in re.findall(r"(?m)^(?:import|from) ([\w.]+)", script):
         if not (find_spec(module.partition(".")[0]) and find_spec(module)):
             pytest.skip(f"needs {module}")
+    if "cuda.core" in script:
+        from cuda import pathfinder
+
+        try:
+            pathfinder.load_nvidia_dynamic_lib("nvrtc")
+        except pathfinder.DynamicLibNotFoundError:
+            pytest.skip("needs NVRTC")
     (tmp_path / "script.py").write_text(script)
     run(f"{shlex.quote(sys.executable)} script.py")
 
