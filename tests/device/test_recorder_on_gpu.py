@@ -142,7 +142,7 @@ def test_attributes_and_jit_options_are_kept(calls):
     assert kernels["cache_preference"].samples[0].snapshot.cache_preference == 2
     jitted = kernels["jitted"]
     recipe = recorded_kernel(recording.folder, jitted.name, jitted.code, jitted.arch).recipe
-    assert recipe.options == ("--maxrregcount=40",)
+    assert set(recipe.options) == {"--maxrregcount=40", "--def-load-cache=cg"}
 
 
 def test_a_killed_program_leaves_its_snapshots_usable(tmp_path, small, regwise_cli):

@@ -121,9 +121,9 @@ def test_the_cubin_that_the_gpu_runs_sets_the_recipe(kernel_from):
 
 
 def test_ptx_that_the_driver_compiles_keeps_its_jit_options(kernel_from):
-    kernel = kernel_from("-fatbin", "-arch=sm_75", jit_options=((0, 48), (11, 0)))
+    kernel = kernel_from("-fatbin", "-arch=sm_75", jit_options=((0, 48), (11, 0), (14, 1)))
     assert (kernel.cubin, kernel.recipe.arch) == (None, "sm_90")
-    assert kernel.recipe.options == ("--maxrregcount=48",)
+    assert set(kernel.recipe.options) == {"--maxrregcount=48", "--def-load-cache=cg"}
     assert "-arch=sm_90" in kernel.notes[0]
 
 

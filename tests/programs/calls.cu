@@ -255,9 +255,9 @@ void kinds_of_code() {
   };
   CUmodule module;
   CUfunction function;
-  CUjit_option cap = CU_JIT_MAX_REGISTERS;
-  void* registers = reinterpret_cast<void*>(40);
-  DRIVER(cuModuleLoadDataEx, &module, ptx("jitted").c_str(), 1, &cap, &registers);
+  CUjit_option options[] = {CU_JIT_MAX_REGISTERS, CU_JIT_CACHE_MODE};
+  void* values[] = {reinterpret_cast<void*>(40), reinterpret_cast<void*>(CU_JIT_CACHE_OPTION_CG)};
+  DRIVER(cuModuleLoadDataEx, &module, ptx("jitted").c_str(), 2, options, values);
   DRIVER(cuModuleGetFunction, &function, module, "jitted");
   run("jitted", function);
   DRIVER(cuModuleUnload, module);

@@ -14,7 +14,7 @@ from regwise.model.recording import Region, Sample, Shape
 class LoadedKernel:
     def __init__(self, program: Program) -> None:
         keys = [cu.CUjit_option(key) for key, _ in program.jit_options]
-        values = [value for _, value in program.jit_options]
+        values = [_jit_value(*option) for option in program.jit_options]
         image = program.image + b"\0"  # PTX is a C string
         self._module = check(cu.cuModuleLoadDataEx(image, len(keys), keys, values))
         names = filter(None, (program.name, program.second))
@@ -82,6 +82,10 @@ def relocated(argument: bytes, moved: Iterable[tuple[Region, int]]) -> bytes:
         inside = (words >= variable.address) & (words < variable.address + variable.size)
         result[inside] = words[inside] - np.uint64(variable.address) + np.uint64(address)
     return result.tobytes() + argument[8 * whole :]
+
+
+def _jit_value(key: int, value: int) -> Any:
+    return cu.CUjit_cacheMode(value) if key == cu.CUjit_option.CU_JIT_CACHE_MODE else value
 
 
 def _configuration(shape: Shape) -> Any:

@@ -1,5 +1,6 @@
 """The options with which a program had the driver compile its PTX."""
 
+from collections.abc import Mapping
 from typing import NamedTuple
 
 from regwise.model.recording import Code
@@ -9,6 +10,11 @@ class _Option(NamedTuple):
     name: str
     for_ptxas: str
     is_switch: bool = False
+    words: Mapping[int, str] = {}
+    """What ptxas calls each value, if not by its number."""
+
+    def spelt(self, value: int) -> str:
+        return self.for_ptxas + ("" if self.is_switch else f"={self.words.get(value, value)}")
 
 
 # By value of CUjit_option.
@@ -17,6 +23,7 @@ _OPTIONS = {
     7: _Option("CU_JIT_OPTIMIZATION_LEVEL", "--opt-level"),
     11: _Option("CU_JIT_GENERATE_DEBUG_INFO", "--device-debug", is_switch=True),
     13: _Option("CU_JIT_GENERATE_LINE_INFO", "--generate-line-info", is_switch=True),
+    14: _Option("CU_JIT_CACHE_MODE", "--def-load-cache", words={1: "cg", 2: "ca"}),
     31: _Option("CU_JIT_MIN_CTA_PER_SM", "--minnctapersm"),
     32: _Option("CU_JIT_MAX_THREADS_PER_BLOCK", "--maxntid"),
     33: _Option("CU_JIT_OVERRIDE_DIRECTIVE_VALUES", "--override-directive-values", is_switch=True),
@@ -34,8 +41,7 @@ def jit_options_for_ptxas(code: Code) -> list[str]:
     # The driver's levels go one further, to its default, and ptxas refuses that number.
     if values.get(_OPTIMISATION_LEVEL, 0) > _HIGHEST_LEVEL_OF_PTXAS:
         del values[_OPTIMISATION_LEVEL]
-    options = ((_OPTIONS[key], value) for key, value in values.items())
-    return [o.for_ptxas if o.is_switch else f"{o.for_ptxas}={value}" for o, value in options]
+    return [_OPTIONS[key].spelt(value) for key, value in values.items()]
 
 
 def _in_force(code: Code) -> dict[int, int]:
