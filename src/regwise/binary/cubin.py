@@ -6,8 +6,10 @@ code each function has a section, and `.nv.callgraph` joins them. Here a `Routin
 """
 
 import struct
+from bisect import bisect_right
 from functools import cached_property, lru_cache
 from graphlib import CycleError, TopologicalSorter
+from operator import itemgetter
 from typing import NamedTuple
 
 from msgspec import Struct
@@ -79,8 +81,12 @@ class Routine(Struct, frozen=True, kw_only=True, dict=True):
         return None if self.marks is None else transfers_at(self.code, self.marks)
 
     def function_at(self, offset: int) -> str:
-        inner = ((start, name) for name, start in self.private_callees.items() if start <= offset)
-        return max(inner, default=(0, self.name))[1]
+        before = bisect_right(self._callees_in_order, offset, key=itemgetter(0))
+        return self._callees_in_order[before - 1][1] if before else self.name
+
+    @cached_property
+    def _callees_in_order(self) -> list[tuple[int, str]]:
+        return sorted((start, name) for name, start in self.private_callees.items())
 
 
 def is_cubin(head: bytes) -> bool:

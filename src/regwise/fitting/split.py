@@ -13,9 +13,9 @@ from regwise.analysis.study import Study
 from regwise.analysis.subject import Readers, Subject
 from regwise.build.split import Pair
 from regwise.build.variants import Builder, Variant
-from regwise.fitting.fit import check_budget, check_outputs, threads_by_bounds
 from regwise.fitting.goal import Goal
 from regwise.fitting.kernel import counts_in
+from regwise.fitting.request import check_budget, check_outputs, goal_for
 from regwise.fitting.rows import Namer
 from regwise.fitting.subjects import load
 from regwise.interpreter.slots import size_of
@@ -59,22 +59,13 @@ def split(
     outputs = [] if output is None else [Path(output), Path(output).with_suffix(".cuh")]
     check_outputs(Path(path), outputs)
     _protect_header(outputs)
-    study = _only(load(path, kernel, arch, flags, block, dynamic_shared_bytes, compile_commands))
-    if study.kernel.language == "opencl":
-        raise RegwiseError(
-            "an OpenCL kernel cannot be split: what launches the halves is written for CUDA",
-            help="leave out --split, and give --blocks or --registers",
-        )
+    study = _splittable(
+        load(path, kernel, arch, flags, block, dynamic_shared_bytes, compile_commands)
+    )
     assert study.module
     assert study.kernel.recipe
     builder, before = Builder(study.module, study.kernel.name, study.kernel.recipe), study.outline
-    goal = Goal(
-        arch=before.arch,
-        threads=block or threads_by_bounds(study),
-        blocks=blocks,
-        registers=registers,
-        dynamic_shared_bytes=dynamic_shared_bytes,
-    )
+    goal = goal_for(study, block, blocks, registers, dynamic_shared_bytes)
     result = Split(
         file=printable(path),
         name=before.name,
@@ -88,7 +79,7 @@ def split(
     if obstacle := goal.obstacle(study.resources):
         return replace(result, reasons=(obstacle,))
     cap = goal.step(study.resources)[0] if blocks or registers else None
-    launched = Blocks(goal.arch, goal.threads, dynamic_shared_bytes)
+    launched = Blocks(goal.arch, goal.threads, goal.dynamic_shared_bytes)
     try:
         pair = best_pair(builder, launched, cap, line)
     except PlanError as error:
@@ -97,7 +88,7 @@ def split(
         ptx, host = pair.ptx.encode("ascii", errors="replace"), _host_code(study, builder, pair)
         write_together({outputs[0]: ptx, outputs[1]: host.encode()})
         result = replace(result, output=printable(outputs[0]), host=printable(outputs[1]))
-    notes = [*_variables(builder)]
+    notes = [*_notes_on_variables(builder)]
     if cap:
         whole = builder.build(Plan(max_registers=cap)).resources.stack_bytes
         notes.append(f"in one piece, at {cap} registers it has {whole:,} B of stack")
@@ -145,7 +136,7 @@ def _host_code(study: Study, builder: Builder, pair: Pair) -> str:
     )
 
 
-def _variables(builder: Builder) -> Iterator[str]:
+def _notes_on_variables(builder: Builder) -> Iterator[str]:
     names = [
         f"`{variable.name}`"
         for variable in builder.module.variables
@@ -158,12 +149,17 @@ def _variables(builder: Builder) -> Iterator[str]:
         )
 
 
-def _only(studies: Sequence[Study]) -> Study:
+def _splittable(studies: Sequence[Study]) -> Study:
     if len(studies) > 1:
         names = ", ".join(abridge_each(study.outline.short_name for study in studies[:8]).values())
         raise RegwiseError(
             f"--split cuts one kernel, and there are {len(studies)}",
             help=f"choose with -k: {names}{', ...' * (len(studies) > 8)}",
+        )
+    if studies[0].kernel.language == "opencl":
+        raise RegwiseError(
+            "an OpenCL kernel cannot be split: what launches the halves is written for CUDA",
+            help="leave out --split, and give --blocks or --registers",
         )
     return studies[0]
 

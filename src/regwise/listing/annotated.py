@@ -7,7 +7,7 @@ from collections.abc import Iterable, Iterator
 
 from regwise.analysis.study import Study
 from regwise.listing.entries import Ptx
-from regwise.listing.records import held, written_in_ptx
+from regwise.listing.records import held, result_held_by, written_in_ptx
 from regwise.model.listing import Held
 from regwise.ptx.effects import accesses
 from regwise.ptx.syntax import Function
@@ -20,9 +20,9 @@ def comments(study: Study) -> dict[int, str]:
     """By line of the PTX."""
     values = study.values.all if study.kernel.cubin else []
     spilled = {
-        (tie.instruction.line, tie.register.name): tie.certain
+        result: bool(value.link and value.link.certain)
         for value in values
-        if value.spills and (tie := value.tie) and tie.role == "result" and tie.register
+        if value.spills and (result := result_held_by(value))
     }
     found: dict[int, list[str]] = {}
     for function in study.ptx_functions:
@@ -72,10 +72,10 @@ def _remarks(
     meanings: dict[str, set[Held | None]] = {}
     for _, names in results:
         for register, name in names.items():
-            meanings.setdefault(register, set()).add(held((), name) if name else None)
+            meanings.setdefault(register, set()).add(held(name) if name else None)
     for instruction, names in results:
         for register, name in names.items():
-            remark = f" = {held((), name)}" if name else ""
+            remark = f" = {held(name)}" if name else ""
             if (certain := spilled.get((instruction.line, register))) is not None:
                 remark += " (spilled)" if certain else " (spilled?)"
             if remark:

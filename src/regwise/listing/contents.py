@@ -6,7 +6,7 @@ from regwise.analysis.grouping import Group
 from regwise.analysis.study import Study
 from regwise.analysis.values import Value
 from regwise.listing.entries import Ptx
-from regwise.listing.records import held, written_in_ptx
+from regwise.listing.records import held, result_held_by, written_in_ptx
 from regwise.model.atlas import Content
 from regwise.model.names import Name
 from regwise.ptx.effects import accesses
@@ -24,8 +24,8 @@ class Contents:
         self._owner_of_result: dict[tuple[int, str], int] = {}
         self._owner_of_variable: dict[tuple[str, str | None], int] = {}
         for value, owner in self._owner_of.items():
-            if (tie := value.tie) and tie.role == "result" and tie.register:
-                self._owner_of_result[tie.instruction.line, tie.register.name] = owner
+            if result := result_held_by(value):
+                self._owner_of_result[result] = owner
             if (name := value.name) and name.kind == "variable" and name.relation == "is":
                 self._owner_of_variable[name.text, name.function] = owner
 
@@ -80,4 +80,4 @@ class Contents:
 
 
 def _words(name: Name | None) -> str | None:
-    return str(held((), name)) if name else None
+    return str(held(name)) if name else None

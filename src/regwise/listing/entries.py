@@ -1,12 +1,13 @@
 """Each machine instruction with its PTX and its source line, and the PTX that left no code."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from functools import cache, partial
 from typing import NamedTuple
 
-from regwise.analysis.places import is_in_toolkit
 from regwise.analysis.study import Study
 from regwise.model.listing import Spill
+from regwise.naming.dataflow import inline_chain
+from regwise.naming.source.files import is_toolkit_header
 from regwise.ptx.syntax import Function, Instruction, Location
 from regwise.sass.program import Step
 from regwise.sass.syntax import Position
@@ -92,7 +93,7 @@ def chains_in_ptx(study: Study) -> list[Chain]:
 
 def users_part(chain: Chain) -> Chain:
     """Code from the toolkit's headers counts as the line that calls it."""
-    return tuple(position for position in chain if not is_in_toolkit(position.file)) or chain
+    return tuple(position for position in chain if not is_toolkit_header(position.file)) or chain
 
 
 def _files(study: Study) -> dict[int, str]:
@@ -102,14 +103,8 @@ def _files(study: Study) -> dict[int, str]:
 
 
 def _chain(location: Location | None, files: dict[int, str]) -> Chain:
-    sites = _outwards(location)
-    return tuple(Position(files[s.file], s.line) for s in sites if s.line and s.file in files)[::-1]
-
-
-def _outwards(location: Location | None) -> Iterator[Location]:
-    while location:
-        yield location
-        location = location.inlined_at
+    sites = inline_chain(location)
+    return tuple(Position(files[s.file], s.line) for s in sites if s.line and s.file in files)
 
 
 def _by_line(functions: Sequence[Function]) -> dict[int, Ptx]:

@@ -38,7 +38,7 @@ class Records:
 
     def of_ptx(self, ptx: Ptx) -> PtxInstruction:
         names = written_in_ptx(self._study, ptx)
-        writes = (held([register], name) for register, name in names.items() if name)
+        writes = (held(name, [register]) for register, name in names.items() if name)
         text = self._printer.instruction(ptx.instruction).removesuffix(";")
         return PtxInstruction(line=ptx.instruction.line, text=text, writes=tuple(writes))
 
@@ -75,7 +75,15 @@ def written_in_ptx(study: Study, ptx: Ptx) -> dict[str, Name | None]:
     return {each: names.of(ptx.function, each, line) if names else None for each in registers}
 
 
-def held(registers: Iterable[str], name: Name) -> Held:
+def result_held_by(value: Value) -> tuple[int, str] | None:
+    """The line and the register of the PTX result that a value is, if it is one."""
+    tie = value.tie
+    if tie and tie.role == "result" and tie.register:
+        return tie.instruction.line, tie.register.name
+    return None
+
+
+def held(name: Name, registers: Iterable[str] = ()) -> Held:
     return Held(
         registers=tuple(registers),
         name=name.text,
@@ -89,7 +97,7 @@ def _by_name(values: dict[str, Value]) -> tuple[Held, ...]:
     registers: dict[Held, list[str]] = {}
     for register, value in values.items():
         if value.name:
-            registers.setdefault(held((), value.name), []).append(register)
+            registers.setdefault(held(value.name), []).append(register)
     return tuple(replace(what, registers=tuple(where)) for what, where in registers.items())
 
 

@@ -2,8 +2,6 @@
 
 import os
 from collections.abc import Iterator, Sequence
-from functools import cache, partial
-from itertools import chain, islice
 from pathlib import Path
 from typing import NamedTuple
 
@@ -13,14 +11,13 @@ from regwise.analysis.ranking import FEW_KERNELS
 from regwise.analysis.study import Study
 from regwise.inputs.objects import path_of
 from regwise.listing import annotated, variables
-from regwise.listing.entries import Entry, chains_in_ptx, list_entries
-from regwise.listing.lines import LineRange, choose_lines, is_named, no_code, parse_range
+from regwise.listing.entries import Entry, list_entries
+from regwise.listing.lines import entries_at, parse_range
 from regwise.listing.passages import Arranger
 from regwise.listing.records import Records
 from regwise.listing.sources import Sources
 from regwise.model.errors import RegwiseError
 from regwise.model.listing import FunctionListing, KernelListing, Listing
-from regwise.sass.syntax import Position
 from regwise.storage.text import printable
 from regwise.toolchain.demangle import short_name
 
@@ -75,7 +72,7 @@ def show(
         start_listings([study.subject for study in studies])
         chosen = [_Chosen(study, list_entries(study)) for study in studies]
     else:
-        chosen = _at_lines(studies, lines, given)
+        chosen = [_Chosen(*pair) for pair in entries_at(studies, lines, given).items()]
     if variable is not None:
         chosen = [_Chosen(s, variables.choose_entries(s, own, variable)) for s, own in chosen]
     sources = Sources(None if studies[0].kernel.has_source else given)
@@ -89,46 +86,6 @@ def show(
         left_out=tuple(short_name(study.kernel.name) for study in left_out),
         ptx=_annotated_ptx(chosen, given, is_whole=is_whole) if ptx else None,
     )
-
-
-def _at_lines(studies: Sequence[Study], wanted: LineRange, given: Path) -> list[_Chosen]:
-    """Where the PTX says which lines a kernel has, the other kernels are never disassembled."""
-    origin, has_source = studies[0].kernel.origin, studies[0].kernel.has_source
-    places = partial(_places, ptx_file=str(given) if origin == "ptx" else None)
-    entries_of = cache(list_entries)
-    stated = {study: chains_in_ptx(study) if has_source else [] for study in studies}
-    start_listings([study.subject for study in studies if not stated[study]])
-    with_code = {
-        study: set(chain.from_iterable(chains or map(places, entries_of(study))))
-        for study, chains in stated.items()
-    }
-    known = set[Position]().union(*with_code.values())
-    # A bare number is a line of the source given. If that only includes its kernels, or what was
-    # given is compiled, it is a line of the file that defines them, as in explain.
-    files = {position.file for position in known}
-    homes = {file for file in files if has_source and is_named(file, str(given))}
-    if not homes:
-        chains = (stated[s] or (e.chain for e in entries_of(s) if e.chain) for s in studies)
-        homes = {first[0].file for own in chains for first in islice(own, 1)} or {str(given)}
-    lines = choose_lines(wanted, known, given, homes)
-    having = [study for study in studies if not lines.isdisjoint(with_code[study])]
-    start_listings([study.subject for study in having if stated[study]])
-    chosen = [
-        _Chosen(study, entries)
-        for study in having
-        if (entries := [e for e in entries_of(study) if not lines.isdisjoint(places(e))])
-    ]
-    if not chosen:
-        raise no_code(wanted, {min(lines).file}, known - lines)
-    return chosen
-
-
-def _places(entry: Entry, ptx_file: str | None) -> tuple[Position, ...]:
-    """Someone who gave PTX may ask for its lines too."""
-    line = entry.ptx.instruction.line if entry.ptx else None
-    if entry.step and not entry.ptx:
-        line = entry.step.instruction.ptx_line
-    return (*entry.chain, Position(ptx_file, line)) if ptx_file and line else entry.chain
 
 
 def _list_kernel(

@@ -10,7 +10,7 @@ from pathlib import Path
 from regwise.analysis.study import Study
 from regwise.analysis.values import Value
 from regwise.listing.entries import Entry, Ptx
-from regwise.listing.records import written_in_ptx
+from regwise.listing.records import result_held_by, written_in_ptx
 from regwise.model.errors import RegwiseError
 from regwise.model.names import Name
 from regwise.ptx.effects import accesses
@@ -36,16 +36,19 @@ def is_part_of(text: str, wanted: str) -> bool:
 def choose_kernels(studies: Sequence[Study], wanted: str, given: Path) -> list[Study]:
     """Those that declare it, or else those that have such an expression or PTX register."""
     declared = {s: [v.name for v in s.names.variables] if s.names else [] for s in studies}
-    having = [s for s in studies if any(is_part_of(name, wanted) for name in declared[s])]
+    if having := [s for s in studies if any(is_part_of(name, wanted) for name in declared[s])]:
+        return having
     known = {name for names in declared.values() for name in names}
-    # Naming every PTX register is slow, and a plain name would have been among the declared.
-    for study in () if having else studies:
-        if not (declared[study] and wanted.isidentifier()):
-            results = list(_results(study))
-            names = [name for *_, name in results if name]
-            known.update(name.text for name in names if name.kind == "variable")
-            texts = {*(register for _, register, _ in results), *chain(*map(_texts, names))}
-            having += [study] if any(is_part_of(text, wanted) for text in texts) else []
+    for study in studies:
+        # Naming every PTX register is slow, and a plain name would have been among the declared.
+        if declared[study] and wanted.isidentifier():
+            continue
+        results = list(_results(study))
+        names = [name for *_, name in results if name]
+        known.update(name.text for name in names if name.kind == "variable")
+        texts = {*(register for _, register, _ in results), *chain(*map(_texts, names))}
+        if any(is_part_of(text, wanted) for text in texts):
+            having.append(study)
     if not having:
         where = abridge(short_name(studies[0].kernel.name)) if len(studies) == 1 else str(given)
         raise unknown_variable(wanted, known, where)
@@ -88,21 +91,16 @@ class _Variable:
 
     def is_in_ptx(self, ptx: Ptx) -> bool:
         reads, writes, _ = accesses(ptx.instruction)
-        return any(
-            (ptx.instruction.line, each.name) in self._definitions for each in writes
-        ) or any(self._always_holds.get((ptx.function, each.name)) for each in reads)
+        is_made = any((ptx.instruction.line, each.name) in self._definitions for each in writes)
+        return is_made or any(self._always_holds.get((ptx.function, each.name)) for each in reads)
 
     def is_in_step(self, step: Step) -> bool:
         values = self._study.values
-        return any(
-            map(self._is_value, (*values.read_by(step).values(), *values.written_by(step).values()))
-        )
+        touched = chain(values.read_by(step).values(), values.written_by(step).values())
+        return any(map(self._is_value, touched))
 
     def _is_value(self, value: Value) -> bool:
-        tie = value.tie
-        register = tie.register if tie and tie.role == "result" else None
-        is_defined = tie and register and (tie.instruction.line, register.name) in self._definitions
-        return bool(is_defined) or self._is_meant(value.name)
+        return result_held_by(value) in self._definitions or self._is_meant(value.name)
 
     def _means(self, name: Name | None) -> bool:
         if name is None or (self._is_scalar and name.kind != "variable"):

@@ -84,15 +84,17 @@ def instruction_weights(routine: Routine, generation: int) -> list[float]:
     """How often each instruction is taken to run, for one run of the routine."""
     starts = sorted({0, *routine.private_callees.values()})
     spans = [range(*span) for span in pairwise([*starts, len(routine.code)])]
-    every = list(jumps(routine.code, generation))
+    numbers = {start: number for number, start in enumerate(starts)}
+    by_function: list[list[Jump]] = [[] for _ in starts]
+    for jump in jumps(routine.code, generation):
+        by_function[bisect_right(starts, jump.offset) - 1].append(jump)
     weights: list[float] = []
     calls: list[Counter[int]] = []
-    for span in spans:
-        own = [jump for jump in every if jump.offset in span]
+    for span, own in zip(spans, by_function, strict=True):
         weights += _within_function(span, own)
         calls.append(Counter())
-        for call in (jump for jump in own if jump.kind == "call" and jump.target in starts):
-            calls[-1][starts.index(call.target)] += int(weights[call.offset // INSTRUCTION_BYTES])
+        for call in (jump for jump in own if jump.kind == "call" and jump.target in numbers):
+            calls[-1][numbers[call.target]] += int(weights[call.offset // INSTRUCTION_BYTES])
     shares = [
         _SHARE_OF_SLOW_PATH if routine.function_at(start).startswith(_SLOW_PATHS) else 1
         for start in starts

@@ -75,7 +75,6 @@ class Search:
         self._builder = builder
         self._space = space
         self._scorer = scorer
-        self._executor = executor
         self._original = original
         self._progress = progress
         self._estimate = estimate

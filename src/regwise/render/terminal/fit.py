@@ -108,7 +108,9 @@ def _in_brief(row: Row) -> str:
 
 
 def _print_stayed(rows: Sequence[Row]) -> None:
-    names = ", ".join(dict.fromkeys(map(_in_brief, rows)))
+    # Variables of different functions may share a name, of which one is a guess.
+    briefs = dict.fromkeys(map(_in_brief, rows))
+    names = ", ".join(name for name in briefs if name[-1] != "?" or name[:-1] not in briefs)
     lines = textwrap.wrap(
         names,
         page_width() - INDENT,
