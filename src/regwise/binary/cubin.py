@@ -5,19 +5,19 @@ function that it calls, in its own code section and under its own register count
 code each function has a section, and `.nv.callgraph` joins them. Here a `Routine` is one section.
 """
 
-import struct
 from bisect import bisect_right
 from functools import cached_property, lru_cache
-from graphlib import CycleError, TopologicalSorter
 from operator import itemgetter
 from typing import NamedTuple
 
 from msgspec import Struct
 
 from regwise.binary.attributes import Attribute, Attributes, Needs, read_needs, read_symbol_values
-from regwise.binary.elf import ALLOCATE, MAGIC, WRITE, Bytes, Elf, Symbol, damaged, unpack_table
-from regwise.binary.encoding import INSTRUCTION_BYTES, Transfer, constant_operands, transfers_at
+from regwise.binary.call_graph import CallGraph
+from regwise.binary.elf import ALLOCATE, MAGIC, WRITE, Bytes, Elf, Symbol, damaged
+from regwise.binary.encoding import INSTRUCTION_BYTES, Transfer, transfers_at
 from regwise.binary.notes import ToolNote, read_tool_notes
+from regwise.binary.portable_code import PortableCode
 from regwise.binary.ptx_lines import ptx_lines
 from regwise.model.errors import RegwiseError
 
@@ -25,11 +25,9 @@ _MACHINE_CUDA = 190
 _SUPPLIED_BY_THE_DRIVER = frozenset({"vprintf", "malloc", "free", "__assertfail"})
 _SYMBOL_IS_KERNEL = 0x10
 _ANNOTATION_SPILL = 1
-_ADDRESS_BANK = 4
 _LIBRARY_PREFIXES = ("__cuda_", "__internal_")
 _PTX_SECTIONS = ".nv_debug_ptx_txt"
 _MOST_REGISTERS, _MOST_BARRIERS = 255, 16
-_CALL = struct.Struct("<ii")
 
 # An `a` target is marked in the ELF flags until CUDA 13, and in `.nv.compat` since.
 _FLAG_ARCH_SPECIFIC = {7: 0x800, 8: 0x8}
@@ -268,33 +266,8 @@ class Cubin:
         digest = hashlib.sha256(repr((self._generation, *needs, resources.barriers)).encode())
         for symbol in self._reach(name):
             if symbol.section:
-                digest.update(self._portable_code(symbol))
-                digest.update(self._elf.content_at(self._literal_pools.get(symbol.section)))
+                digest.update(self._portable_code.of(symbol.section))
         return digest.hexdigest()
-
-    def _portable_code(self, function: Symbol) -> bytes:
-        """The code with names in place of the addresses that depend on the rest of the module."""
-        section = self._elf.section_at(function.section)
-        code = self._elf.content(section)
-        portable = bytearray(code)
-        names: list[object] = [
-            (at, kind, symbol.name, addend)
-            for at, kind, symbol, addend in self._elf.relocations(section)
-        ]
-        if self._address_slots:
-            for operand in constant_operands(code, _ADDRESS_BANK):
-                slot, byte = divmod(operand.address, 8)
-                if slot in self._address_slots:
-                    struct.pack_into("<Q", portable, operand.offset, operand.without_address)
-                    names.append((operand.offset, self._address_slots[slot], byte))
-        return bytes(portable) + repr(names).encode()
-
-    @cached_property
-    def _address_slots(self) -> dict[int, tuple[str, int]]:
-        """The module's table of addresses of globals, filled in the order of first use."""
-        table = self._elf.section(f".nv.constant{_ADDRESS_BANK}")
-        relocations = self._elf.relocations(table) if table else []
-        return {at // 8: (symbol.name, addend) for at, _, symbol, addend in relocations}
 
     def _routine(self, symbol: Symbol) -> Routine:
         code, marks = self._elf.content(self._elf.section_at(symbol.section)), None
@@ -325,55 +298,13 @@ class Cubin:
         return callees
 
     def _unstated_stack(self, kernel: Symbol, tables: _Tables) -> tuple[int, bool]:
-        if kernel.number not in self._calls:
-            return tables.frames.get(kernel.number, 0), kernel.number in tables.stacks
-        calls = {s.number: self._calls.get(s.number, []) for s in self._reach(kernel.name)}
-        try:
-            callees_first = list(TopologicalSorter(calls).static_order())
-        except CycleError:
+        deepest = self._call_graph.deepest_stack(kernel.number, tables.frames)
+        if deepest is None:
             return tables.frames.get(kernel.number, 0), True
-        deepest: dict[int, int] = {}
-        for function in callees_first:
-            below = max((deepest[callee] for callee in calls[function]), default=0)
-            deepest[function] = tables.frames.get(function, 0) + below
-        return deepest[kernel.number], kernel.number in tables.stacks
+        return deepest, kernel.number in tables.stacks
 
     def _reach(self, name: str) -> list[Symbol]:
-        order = [self._function(name).number]
-        seen = set(order)
-        for caller in order:
-            fresh = [callee for callee in self._calls.get(caller, ()) if callee not in seen]
-            seen.update(fresh)
-            order.extend(fresh)
-        return [self._elf.symbol_at(number) for number in order]
-
-    @cached_property
-    def _calls(self) -> dict[int, list[int]]:
-        """Callees by caller. A call through a pointer may reach any function of its prototype.
-
-        The table has four parts, each opened by an entry (0, -N): direct calls; functions whose
-        address is taken, and callers through a pointer, both by prototype; and mere references.
-        """
-        parts: dict[int, list[tuple[int, int]]] = {}
-        part = 0
-        table = self._elf.content(self._elf.section(".nv.callgraph"))
-        for first, second in unpack_table(_CALL, table, "the call graph"):
-            if first == 0 and second < 0:
-                part = -second
-            else:
-                parts.setdefault(part, []).append((first, second))
-        by_prototype: dict[int, list[int]] = {}
-        for function, prototype in parts.get(2, ()):
-            by_prototype.setdefault(prototype, []).append(function)
-        calls: dict[int, set[int]] = {}
-        for caller, callee in parts.get(1, ()):
-            calls.setdefault(caller, set()).add(callee)
-        for caller, prototype in parts.get(3, ()):
-            calls.setdefault(caller, set()).update(by_prototype.get(prototype, ()))
-        return {
-            caller: sorted(callees, key=lambda number: self._elf.symbol_at(number).name)
-            for caller, callees in calls.items()
-        }
+        return list(map(self._elf.symbol_at, self._call_graph.reach(self._function(name).number)))
 
     def _function(self, name: str) -> Symbol:
         if name not in self._functions:
@@ -400,8 +331,12 @@ class Cubin:
         return self._tables
 
     @cached_property
-    def _literal_pools(self) -> dict[int, int]:
-        return self._elf.attached(b".nv.constant2.", ALLOCATE)
+    def _call_graph(self) -> CallGraph:
+        return CallGraph(self._elf)
+
+    @cached_property
+    def _portable_code(self) -> PortableCode:
+        return PortableCode(self._elf)
 
     @cached_property
     def _notes(self) -> list[ToolNote]:

@@ -1,8 +1,7 @@
 """A cubin, as it stands. Its PTX comes along if it was built with `-lineinfo`."""
 
-import re
-
 from regwise.binary.cubin import Cubin
+from regwise.binary.images import ptx_kernels
 from regwise.hardware.architectures import architecture, is_chosen
 from regwise.inputs.request import Request
 from regwise.inputs.selection import select
@@ -11,12 +10,11 @@ from regwise.model.kernel import Kernel
 from regwise.toolchain.demangle import demangle
 
 _NO_PTX = "the cubin has no PTX and no source lines; build it with -lineinfo, or give the source"
-_ENTRY = re.compile(r"\.entry\s+([\w$]+)")
 
 
 def embedded_modules(cubin: Cubin) -> dict[str, str]:
     """The PTX of each kernel that has any."""
-    return {name: ptx for ptx in cubin.embedded_ptx for name in _ENTRY.findall(ptx)}
+    return {name: ptx for ptx in cubin.embedded_ptx for name in ptx_kernels(ptx.encode())}
 
 
 def read_cubin(request: Request) -> list[Kernel]:

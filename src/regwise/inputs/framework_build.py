@@ -10,7 +10,9 @@ from typing import NamedTuple
 from msgspec.structs import replace
 
 from regwise.binary.cubin import Cubin, Resources
+from regwise.binary.images import ptx_kernels
 from regwise.hardware.architectures import architecture, is_chosen
+from regwise.inputs.cubin import embedded_modules
 from regwise.model.errors import RegwiseError
 from regwise.model.kernel import Kernel, Recipe
 from regwise.storage.cache import keep_source
@@ -20,7 +22,6 @@ from regwise.toolchain.demangle import demangle
 from regwise.toolchain.ptxas import AssemblyError, assemble, split_options
 
 _FILE = re.compile(r'(?m)^(\s*\.file\s+\d+\s+")([^"]+)"')
-_ENTRY = re.compile(r"\.entry\s+([\w$]+)")
 
 
 class Compiled(NamedTuple):
@@ -31,7 +32,7 @@ class Compiled(NamedTuple):
 
     @property
     def names(self) -> Sequence[str]:
-        return Cubin(self.cubin).kernels if self.cubin else _ENTRY.findall(self.ptx or "")
+        return Cubin(self.cubin).kernels if self.cubin else ptx_kernels((self.ptx or "").encode())
 
 
 def as_built(
@@ -50,7 +51,7 @@ def as_built(
         raise RegwiseError(
             f"{compiler} compiled {name} for {cubin.arch}, not {arch}", help="leave out the arch"
         )
-    ptx = built.ptx or next((p for p in cubin.embedded_ptx if name in _ENTRY.findall(p)), None)
+    ptx = built.ptx or embedded_modules(cubin).get(name)
     kernel = replace(kernel, arch=cubin.arch, cubin=cubin.data, ptx=ptx)
     if ptx is None:
         note = "its cubin has no PTX and no source lines; compile it with line information"
