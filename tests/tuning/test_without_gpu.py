@@ -1,5 +1,6 @@
 """What `record` and `tune` do before they need a GPU."""
 
+import dataclasses
 import shutil
 
 import pytest
@@ -59,6 +60,14 @@ def test_obstacles_that_show_without_a_replay(recording):
     for words, kernel in cases.items():
         with pytest.raises(NotTunableError, match=words):
             prepare(recording, kernel)
+
+
+def test_a_failed_replay_is_put_down_to_the_heap_only_if_the_file_uses_it(recording):
+    candidate = prepare(recording, recording.kernels[0])
+    assert candidate.why_unverifiable("it faulted") == "it faulted"
+    ptx = f"{candidate.kernel.ptx}\n.extern .func free(.param .b64 pointer);\n"
+    allocating = dataclasses.replace(candidate, kernel=replace(candidate.kernel, ptx=ptx))
+    assert "it faulted; its file uses the device heap" in allocating.why_unverifiable("it faulted")
 
 
 def test_a_later_run_is_compared_only_if_its_launches_are_the_same(recording, samples):

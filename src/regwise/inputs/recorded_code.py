@@ -45,8 +45,8 @@ def recorded_kernel(folder: Path, name: str, code: Code, gpu_arch: str) -> Kerne
     elif recipe is None:
         number = arch.removeprefix("sm_")
         notes.append(
-            f"its binary has no PTX; build with -gencode arch=compute_{number},"
-            f"code=[sm_{number},compute_{number}], or -arch={arch}"
+            f"its binary has no PTX; if it is your own and no library's, build with -arch={arch}, "
+            f"or -gencode arch=compute_{number},code=[sm_{number},compute_{number}]"
         )
     elif cubin is None and _begins_with(folder, code, fatbin.MAGIC):
         notes.append(

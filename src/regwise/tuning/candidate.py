@@ -50,6 +50,12 @@ class Candidate:
             return self.builder.build(Plan())
         return Variant.of(Cubin(self.kernel.cubin), self.kernel.name, Plan())
 
+    def why_unverifiable(self, failure: str) -> str:
+        """A kernel that never allocates may still follow pointers to what another one did."""
+        if _outside_functions(_parse(self.kernel.ptx or "")).isdisjoint(_CALLS):
+            return failure
+        return f"{failure}; its file uses the device heap, which a recording does not hold"
+
     def space(self) -> Space:
         snapshots = [sample.snapshot for sample in self.recorded.samples]
         own = self.original.resources
@@ -93,8 +99,11 @@ def prepare(recording: Recording, recorded: RecordedKernel) -> Candidate:
     )
 
 
+def _outside_functions(module: Module) -> set[str]:
+    return {item.name for item in module.items if isinstance(item, Function) and not item.body}
+
+
 def _unsupported_use(module: Module) -> str | None:
-    external = (item.name for item in module.items if isinstance(item, Function) and not item.body)
     opcodes = (i.opcode for function in module.functions for i in function.instructions)
-    reasons = [*map(_CALLS.get, external), *map(_OPCODES.get, set(opcodes))]
+    reasons = [*map(_CALLS.get, _outside_functions(module)), *map(_OPCODES.get, set(opcodes))]
     return min(filter(None, reasons), default=None)

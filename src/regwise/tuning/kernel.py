@@ -52,8 +52,11 @@ class KernelTuner(Struct):
         started, name, share = time.monotonic(), recorded.name, self.recording.share(recorded)
         deadline = started + _PLANNED * self.terms.budget
         try:
-            result = self._tune(prepare(self.recording, recorded), deadline, progress)
-        except (NotTunableError, UnverifiableError, AssemblyError) as error:
+            candidate = prepare(self.recording, recorded)
+            result = self._tune(candidate, deadline, progress)
+        except UnverifiableError as error:
+            result = Result(not_tuned(name, share, candidate.why_unverifiable(str(error))))
+        except (NotTunableError, AssemblyError) as error:
             result = Result(not_tuned(name, share, str(error)))
         except ReplayError as error:
             result = Result(not_tuned(name, share, f"the final timing failed: {error}"))
