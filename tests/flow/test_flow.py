@@ -4,7 +4,7 @@ import random
 
 from regwise.flow.dominators import immediate_dominators, immediate_post_dominators
 from regwise.flow.graph import depth_first
-from regwise.flow.liveness import live_out
+from regwise.flow.liveness import live_out, reaching
 from regwise.flow.loops import Loop, find_loops, has_side_entry, loop_depths
 
 
@@ -70,6 +70,15 @@ def test_a_register_is_live_if_a_path_reaches_a_use_before_a_kill():
             for block, targets in enumerate(graph):
                 expected = any(uses[b] & bit for b in reach(cut, targets, range(len(graph))))
                 assert bool(found[block] & bit) == expected
+
+
+def test_a_fact_reaches_a_block_if_a_path_leads_there_that_does_not_end_it():
+    diamond_in_a_loop = [[1, 2], [3], [3], [0, 4], []]
+    made, ended = [0, 0b010, 0, 0b100, 0], [0, 0b101, 0, 0b001, 0]
+    found = reaching(diamond_in_a_loop, made, ended, at_entry=0b001)
+    assert found == [0b111, 0b111, 0b111, 0b111, 0b110]
+    assert reaching([[1], [2], []], [1, 2, 4]) == [0, 1, 3]
+    assert reaching([], []) == []
 
 
 def test_a_long_chain_needs_no_recursion():

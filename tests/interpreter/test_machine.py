@@ -140,6 +140,7 @@ def test_a_form_that_is_not_modelled_is_not_taken_for_a_plainer_one(body):
         ("bmsk.clamp.b32 %r, %a, %b;", 28, 40, 0xF000_0000),
         ("szext.wrap.s32 %r, %a, %b;", 0x80, 40, 0xFFFF_FF80),
         ("szext.clamp.s32 %r, %a, %b;", 0x80, 40, 0x80),
+        ("mov.pred %p, 2; selp.b32 %r, %a, %b, %p;", 5, 7, 5),
         ("slct.b32.f32 %r, %a, 7, %b;", 5, 0x8000_0000, 5),
         ("slct.b32.s32 %r, %a, 7, %b;", 5, 0x8000_0000, 7),
     ],

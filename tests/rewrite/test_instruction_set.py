@@ -5,6 +5,9 @@ import pytest
 from regwise.build.passes import checked_pass
 from regwise.build.variants import Builder
 from regwise.checker.claim import Claim, UnprovenError
+from regwise.checker.load_order import prove_only_loads_freed
+from regwise.checker.paths import Paths
+from regwise.checker.split.hazards import Hazards
 from regwise.checker.values.proof import prove_same_values
 from regwise.model.errors import PlanError
 from regwise.model.passes import Coalesce, Divide, Park, Prefetch, Specialise, Widen
@@ -71,6 +74,8 @@ def test_no_slots_are_added_where_the_size_of_shared_memory_is_read_in_a_vector(
     [
         ("%w", "mul.rn.f32x2 %w, %x, %y;", "add.rn.f32x2 %z, %w, %z;"),
         ("%s", "mul.f32 %r, %a, %b; cvt.f32.f32 %s, %r;", "add.f32 %c, %s, %c;"),
+        ("%s", "mul.f32 %r, %a, %b; or.b32 %s, %r, 0;", "add.f32 %c, %s, %c;"),
+        ("%s", "mul.f32 %r, %a, %b; selp.f32 %s, %r, %b, 1;", "add.f32 %c, %s, %c;"),
     ],
 )
 def test_a_product_that_ptxas_may_fuse_is_not_parted_from_its_sum(register, product, total):
@@ -108,6 +113,23 @@ def test_a_report_value_is_a_result_of_its_wait():
         prove(wait, f"mov.b32 %r, %c; {wait} mov.b32 %c, %r;")
 
 
+def test_the_proof_of_early_loads_keeps_a_wgmmas_readers_after_its_wait():
+    wait, reader = "wgmma.wait_group.sync.aligned 0;", "add.s32 %c, %s, 1;"
+    before, after = (module(SWIZZLING[1] + rest) for rest in (wait + reader, reader + wait))
+    lines = {(i.opcode, i.modifiers, i.operands): i.line for i in before.kernels[0].instructions}
+    origins = tuple(lines[i.opcode, i.modifiers, i.operands] for i in after.kernels[0].instructions)
+    with pytest.raises(UnprovenError, match="orders memory"):
+        prove_only_loads_freed(Claim(before, after, "k", {"k": origins}))
+
+
+def test_a_global_variable_in_the_body_is_not_copied():
+    body = "{ .global .b32 count; ld.global.b32 %c, [count]; st.global.b32 [count], %a; }"
+    with pytest.raises(UnprovenError):
+        rewritten(Specialise(inputs=("%ntid.x",), cases=((128,),)), body)
+    with pytest.raises(UnprovenError, match="global variable"):
+        Hazards(module(body), Paths(module(body).kernels[0]))
+
+
 def test_a_load_that_is_a_last_use_is_not_made_twice():
     body = "div.rn.f32 %r, %a, %b; ld.local.lu.b32 %s, [%x]; div.rn.f32 %c, %s, %r;"
     assert print_module(rewritten(Divide(), body).module).count("ld.local.lu") == 1
@@ -133,6 +155,7 @@ def test_an_address_that_is_folded_stays_unified():
         ("setp.eq.u32 %p, %a, 0; vote.ballot.b32 %c, %p;", "running in step"),
         ("cvta.shared.u64 %w, %x; st.volatile.b32 [%w], %a;", "running in step"),
         ("mov.u32 %c, %novelty;", "%novelty"),
+        (".global .b32 count; st.global.b32 [count], %a;", "global variable"),
     ],
 )
 def test_a_kernel_is_left_alone(body, reason):

@@ -6,6 +6,7 @@ from collections.abc import Collection, Iterable, Mapping
 from typing import NamedTuple
 
 from regwise.checker.claim import UnprovenError
+from regwise.checker.polynomials import Polynomial, multiply_add
 from regwise.ptx.effects import accesses
 from regwise.ptx.syntax import (
     Function,
@@ -18,9 +19,6 @@ from regwise.ptx.syntax import (
     Variable,
 )
 from regwise.ptx.types import type_bits
-
-Polynomial = dict[tuple[str, ...], int]
-"""Coefficients modulo 2^32, by the sorted names that are multiplied together."""
 
 _THREAD_INDEX = (("%tid.x",), ("%ntid.x", "%tid.y"), ("%ntid.x", "%ntid.y", "%tid.z"))
 _COORDINATES = frozenset(name for term in _THREAD_INDEX for name in term)
@@ -136,10 +134,8 @@ def _evaluate(instruction: Instruction, known: dict[Operand, Polynomial]) -> Pol
 
 
 def _multiply_add(left: Polynomial, right: Polynomial, addend: Polynomial) -> Polynomial | None:
-    total = Counter(addend)
-    for first, a in left.items():
-        for second, b in right.items():
-            total[tuple(sorted(first + second))] += a * b
+    """Modulo 2^32. None if it is of too high a degree to be an address."""
+    total = multiply_add(left, right, addend)
     result = {term: value % 2**32 for term, value in total.items() if value % 2**32}
     return result if all(len(term) <= _LARGEST_DEGREE for term in result) else None
 

@@ -78,9 +78,8 @@ class Expressions:
         target, *operands = instruction.operands
         inputs = [self.read(operand, registers) for operand in operands]
         if isinstance(target, Register) and instruction.opcode not in _ANY_WIDTH:
-            is_copy = instruction.opcode == "mov" and operand_bits(operands[0]) == operand_bits(
-                target
-            )
+            is_move = instruction.opcode == "mov"
+            is_copy = is_move and operand_bits(operands[0]) == operand_bits(target)
             return {target: inputs[0] if is_copy else self(name, *inputs)}
         parts = target.elements if isinstance(target, Vector) else (target,)
         parts = (target.first, target.second) if isinstance(target, Pair) else parts

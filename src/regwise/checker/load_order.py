@@ -119,12 +119,14 @@ class _Proof:
         return not (is_arithmetic or _is_global(old, "ld"))
 
     def _walls(self, places: Iterable[int]) -> dict[int, int]:
-        """For each global access, how many instructions that order memory precede it."""
+        """For each, how many instructions that order memory precede it.
+
+        Arithmetic may pass none either, since a `wgmma`'s results arrive only with its wait.
+        """
         walls, count = {}, 0
         for place in places:
             count += bool(effects(self._old[place]) & (Effect.ORDERED | Effect.ASYNCHRONOUS))
-            if _is_global(self._old[place], "ld") or _is_global(self._old[place], "st"):
-                walls[place] = count
+            walls[place] = count
         return walls
 
     def _data(self, place: int) -> tuple[Sum, Register] | None:

@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 
 from regwise.checker.claim import UnprovenError
-from regwise.ptx.effects import Accesses, accesses
+from regwise.ptx.effects import Accesses, accesses, reads_carry
 from regwise.ptx.syntax import Function, Instruction, Label, Operand, Register, Targets
 
 ENDS = ("ret", "exit", "trap")
@@ -12,7 +12,7 @@ CARRY = Register("the carry flag", "pred")
 
 def accesses_with_carry(instruction: Instruction) -> Accesses:
     reads, writes, kills = accesses(instruction)
-    if instruction.opcode in ("addc", "subc", "madc"):
+    if reads_carry(instruction):
         reads += (CARRY,)
     if "cc" in instruction.modifiers:
         return Accesses(reads, (*writes, CARRY), kills and (*kills, CARRY))

@@ -192,7 +192,8 @@ class _Version:
         elif isinstance(old, Symbol) and (old.scope or old in self._labels):
             is_same = self._pairs(old, new)
         elif isinstance(old, Variable):
-            is_same = Printer().variable(old) == Printer().variable(new)
+            # Each version has its own, so none may last from one launch to the next.
+            is_same = old.space != "global" and Printer().variable(old) == Printer().variable(new)
             self._same(Symbol(old.name, old.scope), Symbol(new.name, new.scope))
         elif isinstance(old, Label | Targets | Prototype):
             return self._same(*(astuple(replace(s, line=0)) for s in (old, new)))

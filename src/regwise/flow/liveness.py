@@ -31,3 +31,18 @@ def live_out(successors: Graph, uses: Sequence[int], kills: Sequence[int]) -> li
             queued.update(stale)
             pending.extend(stale)
     return at_end
+
+
+def reaching(
+    successors: Graph, made: Sequence[int], ended: Sequence[int] = (), at_entry: int = 0
+) -> list[int]:
+    """What some path has `made`, and not `ended` since, as each block starts.
+
+    This is liveness on the graph turned round, numbers and all, with one block before the entry.
+    """
+    last = len(successors) - 1
+    turned = [[last - source for source in block] for block in predecessors(successors)]
+    for entry in turned[:1]:
+        entry.append(last + 1)
+    kills = [*reversed(ended or [0] * len(made)), 0]
+    return live_out([*reversed(turned), []], [*reversed(made), at_entry], kills)[:-1][::-1]

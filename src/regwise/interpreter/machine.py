@@ -32,13 +32,11 @@ from regwise.ptx.syntax import (
     GenericAddress,
     Instruction,
     Integer,
-    Label,
     Masked,
     Module,
     Offset,
     Operand,
     Symbol,
-    Targets,
     Variable,
     Vector,
 )
@@ -164,24 +162,15 @@ class Machine:
             number = targets[choose(registers) if choose else 0]
 
     def _compile(self, routine: Routine) -> None:
-        function = routine.function
-        tables: dict[Operand, tuple[Symbol, ...]] = {}
-        count = 0
-        for statement in function.statements:
-            if isinstance(statement, Instruction):
-                count += 1
-            elif isinstance(statement, Label):
-                routine.labels[statement.symbol] = count
-            elif isinstance(statement, Targets):
-                tables[statement.symbol] = statement.targets
-        flow, maker = ControlFlow(function), Steps(function, routine.slots, self)
+        flow, maker = ControlFlow(routine.function), Steps(routine.function, routine.slots, self)
+        routine.labels = flow.labels
         numbers = {block.start: number for number, block in enumerate(flow.blocks)}
         end = len(flow.blocks)
         for number, block in enumerate(flow.blocks):
             made = (self._step(routine, maker, n, flow.instructions[n]) for n in block)
             steps = list(filter(None, made))
             last = flow.instructions[block[-1]]
-            labels = tables.get(last.operands[-1], last.operands) if last.operands else ()
+            labels = flow.tables.get(last.operands[-1], last.operands) if last.operands else ()
             jumps = tuple(numbers.get(routine.labels.get(label, -1), end) for label in labels)
             if last.opcode not in ("bra", "brx"):
                 jumps = (end,) if last.opcode == "ret" else ()

@@ -109,6 +109,8 @@ def elements(operand: Operand) -> tuple[Operand, ...]:
 
 def constant_bits(constant: Integer | Float, type: str) -> int:
     if isinstance(constant, Integer):
+        if type == "pred":
+            return int(constant.value != 0)
         if type in FORMATS:
             return FORMATS[type].encode(float(constant.value))
         return constant.value & ((1 << (type_bits(type) or 64)) - 1)

@@ -11,7 +11,7 @@ from regwise.interpreter.kinds import Kind, Kinds
 from regwise.interpreter.memory import Memory
 from regwise.interpreter.operations import integer_type, operation, types_of
 from regwise.interpreter.slots import Slots, UnsupportedOperandError, elements
-from regwise.ptx.effects import destination, is_known
+from regwise.ptx.effects import is_known, reads_carry, result_count
 from regwise.ptx.syntax import (
     Address,
     Float,
@@ -65,7 +65,7 @@ class Steps:
         """Without its guard. None if it changes nothing that one thread can see."""
         try:
             step = self._makers.get(instruction.opcode, self._compute)(instruction)
-        except (UnsupportedOperandError, IndexError):  # an excerpt may lack an operand
+        except UnsupportedOperandError:
             step = None
         return step or self._stand_in(instruction)
 
@@ -89,14 +89,11 @@ class Steps:
         return self._world.kinds.of(self._function)
 
     def _compute(self, instruction: Instruction) -> Step | None:
-        opcode, modifiers, operands = (
-            instruction.opcode,
-            instruction.modifiers,
-            instruction.operands,
-        )
+        opcode, modifiers = instruction.opcode, instruction.modifiers
+        operands = instruction.operands
         types, of = types_of(modifiers), self._slots.of
         type = types[-1] if types else "b64"
-        if "cc" in modifiers or opcode in ("addc", "subc", "madc"):
+        if "cc" in modifiers or reads_carry(instruction):
             sources = [*(of(operand, type) for operand in operands[1:]), self._slots.carry]
             results = [of(operands[0]), self._slots.carry]
             return _several(with_carry(opcode, integer_type(type, modifiers)), results, sources)
@@ -221,13 +218,12 @@ class Steps:
         """Results that depend on the opcode and the inputs alone."""
         self.opaque.append(instruction)
         operands = instruction.operands
-        if not operands or (is_known(instruction) and destination(instruction) is None):
+        count = result_count(instruction) if is_known(instruction) else 1
+        if not (operands and count) or isinstance(operands[0], Address):
             return None
-        if isinstance(operands[0], Address):
-            return None
-        results = [leaf for leaf in leaves(operands[:1]) if isinstance(leaf, Register)]
+        results = [leaf for leaf in leaves(operands[:count]) if isinstance(leaf, Register)]
         sources: list[tuple[int, int]] = []
-        for operand in operands[1:]:
+        for operand in operands[count:]:
             offset = operand.offset if isinstance(operand, Address) else 0
             for leaf in leaves((operand,)):
                 is_double = isinstance(leaf, Float) and leaf.width == 64

@@ -21,8 +21,10 @@ class ControlFlow:
 
     def __init__(self, function: Function) -> None:
         self.instructions: list[Instruction] = []
-        self._labels: dict[Operand, int] = {}
-        self._tables: dict[Operand, tuple[Operand, ...]] = {}
+        self.labels: dict[Operand, int] = {}
+        """The index of the instruction that follows each."""
+        self.tables: dict[Operand, tuple[Operand, ...]] = {}
+        """The labels in each table of branches."""
         starts = {0}
         for statement in function.statements:
             if isinstance(statement, Instruction):
@@ -30,9 +32,9 @@ class ControlFlow:
                 if statement.opcode in _ENDS_BLOCK:
                     starts.add(len(self.instructions))
             elif isinstance(statement, Label):
-                self._labels[statement.symbol] = len(self.instructions)
+                self.labels[statement.symbol] = len(self.instructions)
             elif isinstance(statement, Targets):
-                self._tables[statement.symbol] = statement.targets
+                self.tables[statement.symbol] = statement.targets
         # Labels that only debug information names do not split a block.
         starts.update(start for branch in self.instructions for start in self._targets(branch))
         bounds = sorted(starts | {len(self.instructions)})
@@ -62,5 +64,5 @@ class ControlFlow:
         if instruction.opcode not in _BRANCHES or not instruction.operands:
             return []
         last = instruction.operands[-1]
-        labels = self._tables.get(last, (last,))
-        return [self._labels[label] for label in labels if label in self._labels]
+        labels = self.tables.get(last, (last,))
+        return [self.labels[label] for label in labels if label in self.labels]

@@ -37,7 +37,8 @@ class Effect(Flag):
     ASYNCHRONOUS = auto()  # may use its operands after the next instruction starts
     CARRY = auto()  # reads or writes the carry flag
     CONTROL = auto()  # may not reach the next instruction
-    ALL = READS_MEMORY | WRITES_MEMORY | ORDERED | COLLECTIVE | ASYNCHRONOUS | CARRY | CONTROL
+    MEMORY = READS_MEMORY | WRITES_MEMORY
+    ALL = MEMORY | ORDERED | COLLECTIVE | ASYNCHRONOUS | CARRY | CONTROL
 
 
 class Accesses(NamedTuple):
@@ -46,8 +47,7 @@ class Accesses(NamedTuple):
     kills: tuple[Register, ...]  # those whose old value is surely gone
 
 
-_MEMORY = Effect.READS_MEMORY | Effect.WRITES_MEMORY
-_FENCE = _MEMORY | Effect.ORDERED
+_FENCE = Effect.MEMORY | Effect.ORDERED
 
 _OPCODES_BY_EFFECT = {
     Effect.NONE: """
@@ -63,7 +63,7 @@ _OPCODES_BY_EFFECT = {
     Effect.COLLECTIVE: "activemask elect match mma movmatrix redux shfl vote",
     Effect.COLLECTIVE | Effect.READS_MEMORY: "ldmatrix",
     Effect.COLLECTIVE | Effect.WRITES_MEMORY: "stmatrix",
-    Effect.COLLECTIVE | _MEMORY: "wmma",
+    Effect.COLLECTIVE | Effect.MEMORY: "wmma",
     _FENCE: "atom fence griddepcontrol mbarrier membar multimem red stackrestore sured tensormap",
     _FENCE | Effect.COLLECTIVE: "bar barrier setmaxnreg",
     _FENCE | Effect.ASYNCHRONOUS: "clusterlaunchcontrol cp",
@@ -105,6 +105,10 @@ _WITHOUT_REGISTERS = frozenset({Integer, Float, Symbol, Special})
 
 def is_known(instruction: Instruction) -> bool:
     return instruction.opcode in _BY_OPCODE
+
+
+def reads_carry(instruction: Instruction) -> bool:
+    return instruction.opcode in ("addc", "subc", "madc")
 
 
 def effects(instruction: Instruction) -> Effect:

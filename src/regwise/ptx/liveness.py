@@ -8,8 +8,7 @@ can reach it. A register that nothing writes, as in an excerpt, is an input and 
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator
 
-from regwise.flow.graph import predecessors
-from regwise.flow.liveness import live_out
+from regwise.flow.liveness import live_out, reaching
 from regwise.ptx.control_flow import ControlFlow
 from regwise.ptx.effects import Accesses, Effect, accesses, effects
 from regwise.ptx.syntax import Function, Register
@@ -32,7 +31,8 @@ class Liveness:
         killed = [
             self._bits(r for i in b for r in self.accesses[i].kills) for b in self.flow.blocks
         ]
-        self._written_before = self._may_be_written(written, self._inputs(function, written))
+        inputs = self._inputs(function, written)
+        self._written_before = [bits | inputs for bits in reaching(self.flow.successors, written)]
         needed = live_out(self.flow.successors, [self._bits(block) for block in exposed], killed)
         self._at_end = [
             live & (before | own)
@@ -58,7 +58,7 @@ class Liveness:
 
     def live_before(self, index: int) -> set[Register]:
         """What is live as an instruction starts."""
-        block = next(number for number, block in enumerate(self.flow.blocks) if index in block)
+        block = self.flow.block_of[index]
         live = self.live_out(block)
         for position, born, read_last in self.changes(block):
             live.difference_update(born)
@@ -127,13 +127,6 @@ class Liveness:
                 inputs += [register for register in reads if register not in seen]
             seen.update(writes)
         return self._bits(inputs) | (((1 << len(self._crossing)) - 1) & ~anywhere)
-
-    def _may_be_written(self, written: list[int], inputs: int) -> list[int]:
-        """As each block starts. This is liveness again, on the graph turned round."""
-        last = len(written) - 1
-        sources = predecessors(self.flow.successors)
-        turned = [[last - source for source in block] for block in reversed(sources)]
-        return [bits | inputs for bits in live_out(turned, written[::-1], [0] * len(written))][::-1]
 
     def _holds(self, bits: int, register: Register) -> bool:
         number = self._numbers.get(register)

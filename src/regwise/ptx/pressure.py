@@ -74,12 +74,19 @@ def invariant_registers(function: Function, liveness: Liveness) -> set[Register]
     return invariant
 
 
+def reads_constant(instruction: Instruction, function: Function) -> bool:
+    """Whether it loads from constant memory, where a kernel's parameters are too."""
+    if instruction.opcode != "ld":
+        return False
+    spaces = {modifier.partition("::")[0] for modifier in instruction.modifiers}
+    # A parameter of an inner scope is the result of a call.
+    is_result = any(isinstance(o, Symbol) and o.scope for o in leaves(instruction.operands))
+    return "const" in spaces or ("param" in spaces and function.is_kernel and not is_result)
+
+
 def _keeps_invariance(instruction: Instruction, function: Function) -> bool:
     if instruction.opcode == "ld":
-        spaces = {modifier.partition("::")[0] for modifier in instruction.modifiers}
-        # A parameter of an inner scope is the result of a call.
-        is_result = any(isinstance(o, Symbol) and o.scope for o in leaves(instruction.operands))
-        return "const" in spaces or ("param" in spaces and function.is_kernel and not is_result)
+        return reads_constant(instruction, function)
     specials = (operand for operand in instruction.operands if isinstance(operand, Special))
     is_pure = effects(instruction) is Effect.NONE
     return is_pure and all(special.name.startswith(_LAUNCH_CONSTANTS) for special in specials)

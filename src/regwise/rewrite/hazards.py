@@ -1,15 +1,15 @@
 """What no pass may touch: some kernels, and some registers of the others."""
 
 from regwise.flow.loops import has_side_entry
-from regwise.ptx.calls import CallGraph
 from regwise.ptx.control_flow import ControlFlow
-from regwise.ptx.effects import Effect, accesses, effects, is_known
+from regwise.ptx.effects import Effect, accesses, effects
 from regwise.ptx.foldable import folded_constants
-from regwise.ptx.syntax import Function, Instruction, Module, Register, Symbol, leaves
+from regwise.ptx.syntax import Function, Instruction, Module, Register, Symbol, Variable, leaves
 from regwise.ptx.types import has_floats
 from regwise.rewrite.analyses.lockstep import may_rely_on_lockstep
 
 _ROUNDINGS = frozenset({"rn", "rz", "rm", "rp"})
+_COPIES = ("mov", "neg", "abs")
 # ptxas expands `div.approx` and its kin, ending with a product that it may fuse like any other.
 _APPROXIMATE = frozenset({"approx", "full"})
 
@@ -29,6 +29,9 @@ def why_left_alone(module: Module) -> str | None:
         return reason
     if name := _unknown_special(module, instructions):
         return f"it reads {name}, which regwise does not know"
+    declared = (s for kernel in module.kernels for s in kernel.statements)
+    if any(isinstance(each, Variable) and each.space == "global" for each in declared):
+        return "it declares a global variable in its body, which a copy of the body would not share"
     if may_rely_on_lockstep(module):
         return "it may rely on the threads of a warp running in step, which a rewrite can upset"
     # ptxas 13.0 gave wrong code for 7 of 37 random kernels with such a loop, and which
@@ -40,21 +43,11 @@ def why_left_alone(module: Module) -> str | None:
 
 def frozen_registers(function: Function) -> set[Register]:
     """Those that must keep every definition and use, each in its basic block."""
-    frozen = folded_constants(function.instructions)
-    products: set[Register] = set()
-    summed = _summed(function)
-    for instruction in function.instructions:
-        reads, writes, _ = accesses(instruction)
-        is_asynchronous = Effect.ASYNCHRONOUS in effects(instruction)
-        if not is_known(instruction) or (
-            is_asynchronous and instruction.opcode not in ("call", "cp")
-        ):
-            frozen.update(reads, writes)
-        passes_one_on = _is_transparent(instruction) and not products.isdisjoint(reads)
-        ends_in_one = not _APPROXIMATE.isdisjoint(instruction.modifiers) and summed & set(writes)
-        if passes_one_on or ends_in_one or is_unrounded_product(instruction):
-            products.update(writes)
-    return frozen | products
+    instructions = function.instructions
+    frozen = folded_constants(instructions) | _fusable_products(instructions)
+    for reads, writes, _ in map(accesses, filter(_holds_its_registers, instructions)):
+        frozen.update(reads, writes)
+    return frozen
 
 
 def frozen_lifetimes(function: Function, frozen: set[Register]) -> list[range]:
@@ -82,14 +75,37 @@ def is_unrounded_sum(instruction: Instruction) -> bool:
     return instruction.opcode in ("add", "sub") and _is_unrounded(instruction)
 
 
-def _summed(function: Function) -> set[Register]:
-    """What unrounded sums read."""
+def _holds_its_registers(instruction: Instruction) -> bool:
+    """An unknown one may. A call and a copy take their values at once, whatever they do later."""
+    is_asynchronous = Effect.ASYNCHRONOUS in effects(instruction)
+    return is_asynchronous and instruction.opcode not in ("call", "cp")
+
+
+def _fusable_products(instructions: list[Instruction]) -> set[Register]:
+    """The results of unrounded products, and whatever ptxas may find to be copies of them."""
+    if not any(is_unrounded_product(i) or is_unrounded_sum(i) for i in instructions):
+        return set()
+    summed = _summed(instructions)
+    products: set[Register] = set()
+    for instruction in instructions:
+        reads, writes, _ = accesses(instruction)
+        is_summed = not summed.isdisjoint(writes)
+        is_copy = instruction.opcode in _COPIES or (is_summed and _may_copy(instruction))
+        passes_one_on = is_copy and not products.isdisjoint(reads)
+        ends_in_one = is_summed and not _APPROXIMATE.isdisjoint(instruction.modifiers)
+        if passes_one_on or ends_in_one or is_unrounded_product(instruction):
+            products.update(writes)
+    return products
+
+
+def _summed(instructions: list[Instruction]) -> set[Register]:
+    """What unrounded sums read, directly or through copies."""
     summed: set[Register] = set()
-    for instruction in reversed(function.instructions):
-        if is_unrounded_sum(instruction) or (
-            _is_transparent(instruction) and instruction.operands[0] in summed
-        ):
-            summed.update(accesses(instruction).reads)
+    for instruction in reversed(instructions):
+        reads, writes, _ = accesses(instruction)
+        is_on_the_way = not summed.isdisjoint(writes) and _may_copy(instruction)
+        if is_on_the_way or is_unrounded_sum(instruction):
+            summed.update(reads)
     return summed
 
 
@@ -97,16 +113,18 @@ def _is_unrounded(instruction: Instruction) -> bool:
     return has_floats(instruction.modifiers) and not is_rounded(instruction)
 
 
-def _is_transparent(instruction: Instruction) -> bool:
-    """Whether ptxas sees through it when it looks for a product to fuse."""
-    if instruction.opcode == "cvt":
-        return len(set(instruction.modifiers)) == 1
-    return instruction.opcode in ("mov", "neg", "abs")
+def _may_copy(instruction: Instruction) -> bool:
+    """ptxas also sees through `cvt.f32.f32`, `or` with a zero, and `selp` on a known predicate."""
+    opcode, modifiers = instruction.opcode, instruction.modifiers
+    if opcode in (*_COPIES, "selp") or (opcode == "cvt" and len(set(modifiers)) == 1):
+        return True
+    return not has_floats(modifiers) and not effects(instruction) and opcode != "setp"
 
 
 def _unknown_special(module: Module, instructions: list[Instruction]) -> str | None:
     """One that is newer than the parser looks like a variable that nothing declares."""
-    declared = CallGraph(module).declarations
     sources = (o for i in instructions for o in i.operands[1:])
     names = (o.name for o in leaves(sources) if isinstance(o, Symbol) and o.scope is None)
-    return next((name for name in names if name[0] == "%" and name not in declared), None)
+    return next(
+        (name for name in names if name[0] == "%" and name not in module.declarations), None
+    )

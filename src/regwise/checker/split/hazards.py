@@ -14,7 +14,6 @@ _REPEATED = ("%tid", "%ntid", "%ctaid", "%nctaid", "%lane", "%dynamic_smem_size"
 _SYSTEM_CALLS = ("vprintf", "__assertfail", "malloc", "free")
 _TIED_TO_THE_LAUNCH = ("alloca", "griddepcontrol", "mapa", "mbarrier")
 _WITHOUT_ADDRESS = ("bar", "barrier", "fence", "membar", "tex", "tld4", "txq")
-_MEMORY = Effect.READS_MEMORY | Effect.WRITES_MEMORY
 _LOST = ("shared", "local", "param")
 
 
@@ -29,6 +28,8 @@ class Hazards:
         declared = [s for s in kernel.statements if isinstance(s, Variable)]
         if any((v.space, v.scope) == ("param", 0) for v in declared):
             raise UnprovenError("a call's arguments may be lost at the cut")
+        if any(variable.space == "global" for variable in declared):
+            raise UnprovenError("each half would have a global variable of its own")
         if any("cluster" in directive.name for directive in kernel.directives):
             raise UnprovenError("the kernel runs in clusters")
         self._spaces = {
@@ -119,7 +120,9 @@ class Hazards:
         """One round of following addresses. True if it found more."""
         before = sum(map(len, self._addresses.values()))
         for instruction in self._paths.code:
-            if not effects(instruction) & _MEMORY and (found := self._pointed_into(instruction)):
+            if not effects(instruction) & Effect.MEMORY and (
+                found := self._pointed_into(instruction)
+            ):
                 for register in accesses(instruction).writes:
                     self._addresses.setdefault(register, set()).update(found)
         return before < sum(map(len, self._addresses.values()))
@@ -150,7 +153,7 @@ class Hazards:
     def _touched(self, place: int) -> set[str]:
         """The spaces that it accesses or gives away an address in; `generic` for any."""
         instruction = self._paths.code[place]
-        if not effects(instruction) & _MEMORY:
+        if not effects(instruction) & Effect.MEMORY:
             return set()
         reading = Instruction(
             "mov", (), instruction.operands[instruction.opcode in ("ld", "atom") :]
@@ -172,7 +175,7 @@ class Hazards:
 
 def _accessed(instruction: Instruction) -> set[str]:
     opcode = instruction.opcode
-    if not effects(instruction) & _MEMORY or opcode in (*_WITHOUT_ADDRESS, "call"):
+    if not effects(instruction) & Effect.MEMORY or opcode in (*_WITHOUT_ADDRESS, "call"):
         return set()
     words = {word.partition("::")[0] for word in instruction.modifiers}
     if opcode.startswith("su") or words & {"global", "const", "param"}:
@@ -186,5 +189,7 @@ def _polls(instruction: Instruction) -> bool:
     if instruction.opcode in ("st", "red", "bar", "barrier", "call"):
         return False
     return (
-        Effect.ORDERED in effect and bool(effect & _MEMORY) and "local" not in instruction.modifiers
+        Effect.ORDERED in effect
+        and bool(effect & Effect.MEMORY)
+        and "local" not in instruction.modifiers
     )

@@ -8,16 +8,15 @@ where `thread` numbers the threads of the grid from 0 without a gap, and `bytes`
 allocates for each. Rows that lie apart within `32 * bytes` then never meet, for any two threads.
 """
 
-from collections import Counter
 from collections.abc import Iterable
 from itertools import pairwise
 from typing import NamedTuple
 
 from regwise.checker.claim import UnprovenError
+from regwise.checker.polynomials import Polynomial, multiply_add
 from regwise.checker.split.copies import Half, text
 from regwise.ptx.syntax import Address, Instruction, Integer, Operand, Register, Special, Symbol
 
-Polynomial = dict[tuple[str, ...], int]
 _LANES = 32
 
 
@@ -27,18 +26,10 @@ class Row(NamedTuple):
     bits: int
 
 
-def _multiply_add(left: Polynomial, right: Polynomial, addend: Polynomial) -> Polynomial:
-    total = Counter(addend)
-    for one, factor in left.items():
-        for other, times in right.items():
-            total[tuple(sorted(one + other))] += factor * times
-    return {term: factor for term, factor in total.items() if factor}
-
-
 def _thread_number() -> Polynomial:
     number: Polynomial = {}
     for index in ("ctaid.z", "ctaid.y", "ctaid.x", "tid.z", "tid.y", "tid.x"):
-        number = _multiply_add(number, {(f"%n{index}",): 1}, {(f"%{index}",): 1})
+        number = multiply_add(number, {(f"%n{index}",): 1}, {(f"%{index}",): 1})
     return number
 
 
@@ -93,7 +84,7 @@ class Rows:
             case "cvta.to.global.u64", _, [value] if value == {("generic",): 1}:
                 return {("buffer",): 1}
             case "mad.lo.u64", _, [dict(left), dict(right), dict(addend)]:
-                return _multiply_add(left, right, addend)
+                return multiply_add(left, right, addend)
             case "shr.u64", (_, Integer(5)), [value, _] if value == _thread_number():
                 return {("tile",): 1}
             case "and.b64", (_, Integer(31)), [value, _] if value == _thread_number():

@@ -7,10 +7,10 @@ from collections import defaultdict
 from functools import cached_property
 
 from regwise.flow.dominators import immediate_dominators
-from regwise.flow.graph import depth_first, predecessors
-from regwise.flow.liveness import live_out
+from regwise.flow.graph import depth_first
+from regwise.flow.liveness import live_out, reaching
 from regwise.flow.loops import find_loops
-from regwise.ptx.effects import Effect, effects
+from regwise.ptx.effects import Effect, effects, reads_carry
 from regwise.ptx.liveness import Liveness
 from regwise.ptx.pressure import invariant_registers
 from regwise.ptx.syntax import Brace, Function, Instruction, Register, Symbol, leaves
@@ -66,11 +66,8 @@ class Boundaries:
 
     @cached_property
     def reaching(self) -> list[int]:
-        """By block: those that can run before it. The graph is turned round, numbers and all."""
-        last = len(self.flow.blocks) - 1
-        sources = predecessors(self.flow.successors)
-        turned = [[last - source for source in block] for block in reversed(sources)]
-        return live_out(turned, [1 << last - n for n in range(last + 1)], [0] * (last + 1))[::-1]
+        """By block: those that can run before it."""
+        return reaching(self.flow.successors, [1 << n for n in range(len(self.flow.blocks))])
 
     def size(self, blocks: int) -> int:
         """In instructions."""
@@ -92,7 +89,7 @@ class Boundaries:
                 found.append(depth == 0)
             elif isinstance(statement, Brace):
                 depth += 1 if statement is Brace.OPEN else -1
-        reads = [i.opcode in ("addc", "subc", "madc") for i in self.instructions]
+        reads = list(map(reads_carry, self.instructions))
         if any(reads):
             self._close_carries(found, reads)
         return found

@@ -4,8 +4,8 @@ from bisect import bisect_left
 from collections import defaultdict
 from functools import partial
 
-from regwise.flow.graph import depth_first, predecessors
-from regwise.flow.liveness import live_out
+from regwise.flow.graph import depth_first
+from regwise.flow.liveness import reaching
 from regwise.ptx.control_flow import ControlFlow
 from regwise.ptx.effects import accesses
 from regwise.ptx.linear import Algebra, Sum, integer_bits
@@ -73,10 +73,7 @@ class Integers:
                 made[block] |= 2 << bit + number
                 ended[block] |= (2 << len(writers)) - 1 << bit
             bit += len(writers) + 1
-        # This is liveness on the graph turned round, with one more block before the entry.
-        sources = [*predecessors(self.flow.successors), []]
-        sources[0].append(count)
-        return live_out(sources, [*made, unwritten], [*ended, 0])
+        return reaching(self.flow.successors, made, ended, at_entry=unwritten)
 
 
 def global_address(instruction: Instruction) -> Address | None:

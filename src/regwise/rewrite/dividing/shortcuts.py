@@ -77,9 +77,8 @@ class Territory:
             return None
         if any(block in self.flow.successors[each] for each in found):
             return None
-        return [p for each in found[1:] for p in self.flow.blocks[each]], self.flow.blocks[
-            join
-        ].start
+        blocks = self.flow.blocks
+        return [place for each in found[1:] for place in blocks[each]], blocks[join].start
 
     def places_of_step(self, place: int) -> list[int]:
         instruction = self.instructions[place]
@@ -206,12 +205,11 @@ class Shortcut:
             return None
         places, join = arms
         inside = [territory.instructions[each] for each in places]
-        if_true, if_false = territory.targets(place)[
-            :: -1 if isinstance(branch.guard, Negated) else 1
-        ]
+        targets, is_negated = territory.targets(place), isinstance(branch.guard, Negated)
+        if_true, if_false = reversed(targets) if is_negated else targets
         condition = self._value(tested)
         if place in territory.taken and not is_conditional:
-            holds = territory.taken[place] != isinstance(branch.guard, Negated)
+            holds = territory.taken[place] != is_negated
             if not holds:
                 condition, opposite = self._editor.register("pred"), condition
                 self._code.append(make("not.pred", condition, opposite))

@@ -82,7 +82,7 @@ class ThreadSlots:
     def _base(self, width_bytes: int) -> Register:
         editor = self._editor
         if self._thread_and_array is None:
-            self._thread_and_array = (thread_index(editor), editor.register("b32", BASE_STEM))
+            self._thread_and_array = (_thread_index(editor), editor.register("b32", BASE_STEM))
             editor.at_entry(make("mov.u32", self._thread_and_array[1], Symbol(self._name)))
         if width_bytes not in self._bases:
             thread, array = self._thread_and_array
@@ -91,7 +91,7 @@ class ThreadSlots:
         return self._bases[width_bytes]
 
 
-def thread_index(editor: Editor) -> Register:
+def _thread_index(editor: Editor) -> Register:
     """The thread's place in its block, in the order in which warps are formed.
 
     `.maxntid 256, 1, 1` bounds only the product, so every block is taken to have three dimensions.

@@ -19,11 +19,13 @@ from itertools import pairwise
 
 from msgspec.structs import replace
 
+from regwise.hardware.architectures import WARP_THREADS
 from regwise.model.errors import PlanError
 from regwise.model.passes import Move, Promote
 from regwise.ptx.syntax import (
     Address,
     Instruction,
+    Integer,
     Operand,
     Register,
     Variable,
@@ -35,8 +37,6 @@ from regwise.rewrite.editing.editor import Editor, make
 from regwise.rewrite.editing.thread_slots import ThreadSlots, granule_bytes, largest_block, round_up
 from regwise.rewrite.hazards import frozen_registers
 from regwise.rewrite.subject import Rewritten, Subject
-
-_WARP = 32
 
 
 def promote(subject: Subject, settings: Promote) -> Rewritten:
@@ -202,7 +202,7 @@ def _home(
             f"its {size} B of local arrays cannot be held in {left.registers} registers"
         )
     # With rows of whole warps, a thread's bank is the same in each.
-    threads = round_up(largest_block(subject.kernel), _WARP)
+    threads = round_up(largest_block(subject.kernel), WARP_THREADS)
     granule = granule_bytes(subject.module)
     needed = round_up(round_up(size, _unit_bytes(depot)) * threads, granule)
     if needed > left.shared_bytes:
@@ -218,9 +218,9 @@ def _rehouse(depot: Depot, home: _Rows | _Registers, editor: Editor) -> None:
     for place, step in depot.derivations.items():
         result, source = step.operands[:2]
         if step.opcode == "cvta" or source == depot.symbol:
-            copy = make("mov.u64", result, 0 if source == depot.symbol else source)
+            operands = (result, Integer(0) if source == depot.symbol else source)
             editor.replace(
-                place, replace(step, opcode="mov", modifiers=("u64",), operands=copy.operands)
+                place, replace(step, opcode="mov", modifiers=("u64",), operands=operands)
             )
     for access in depot.accesses:
         code, base = _Code(editor, access), access.address.base

@@ -17,8 +17,9 @@ from functools import cache
 from regwise.model.errors import PlanError
 from regwise.model.passes import Reload
 from regwise.ptx.effects import Effect, effects
+from regwise.ptx.pressure import reads_constant
 from regwise.ptx.syntax import Instruction
-from regwise.rewrite.spilling.lifetimes import Lifetimes, reads_constant
+from regwise.rewrite.spilling.lifetimes import Lifetimes
 from regwise.rewrite.spilling.ranges import as_bits
 from regwise.rewrite.spilling.repeating import repeat_definitions
 from regwise.rewrite.subject import Rewritten, Subject

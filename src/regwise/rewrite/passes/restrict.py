@@ -27,7 +27,7 @@ def restrict(subject: Subject, settings: Restrict) -> Rewritten:
     for place, instruction in enumerate(kernel.instructions):
         if may_write_global(instruction) and not slots.isdisjoint(pointers.of(instruction)):
             raise PlanError("it writes through a pointer that is said to be only read")
-        if is_read_through(instruction, pointers, slots):
+        if _is_read_through(instruction, pointers, slots):
             editor.replace(place, read_only(instruction))
             marked += 1
     if not marked:
@@ -36,7 +36,7 @@ def restrict(subject: Subject, settings: Restrict) -> Rewritten:
     return Rewritten(subject.module.with_function(editor.finish()), tuple(moves))
 
 
-def is_read_through(instruction: Instruction, pointers: Pointers, slots: Collection[Slot]) -> bool:
+def _is_read_through(instruction: Instruction, pointers: Pointers, slots: Collection[Slot]) -> bool:
     return is_plain_load(instruction) and pointers.of(instruction).issubset(slots)
 
 

@@ -14,7 +14,7 @@ from msgspec.structs import replace
 
 from regwise.flow.liveness import live_out
 from regwise.ptx.control_flow import ControlFlow
-from regwise.ptx.effects import accesses, effects
+from regwise.ptx.effects import accesses, effects, reads_carry
 from regwise.ptx.foldable import approximated_registers, foldable_approximations
 from regwise.ptx.syntax import (
     Brace,
@@ -22,7 +22,6 @@ from regwise.ptx.syntax import (
     Function,
     Instruction,
     Integer,
-    Label,
     Operand,
     Register,
     Special,
@@ -35,7 +34,6 @@ from regwise.rewrite.editing.editor import renamed
 from regwise.rewrite.hazards import frozen_lifetimes, frozen_registers
 
 _LONGEST_BRANCH = 250
-_READ_CARRY = frozenset({"addc", "subc", "madc"})
 _FREE = frozenset({"mov", "neg", "abs"})
 
 
@@ -69,7 +67,11 @@ class Steps:
         self.flow = ControlFlow(kernel)
         self.instructions = self.flow.instructions
         self.accesses = list(map(accesses, self.instructions))
-        self.targets = _targets(kernel)
+        self.targets = {
+            place: self.flow.labels[each.operands[-1]]
+            for place, each in enumerate(self.instructions)
+            if each.opcode == "bra" and each.operands[-1] in self.flow.labels
+        }
         self.nested = _nested_places(kernel)
         self._block_of = self.flow.block_of
         self._sources: dict[int, list[int]] = defaultdict(list)
@@ -270,7 +272,7 @@ class Steps:
 
     def _places_with_carry(self) -> set[int]:
         """Where the flag may still be read. It does not last through a call."""
-        pending = [p for p, each in enumerate(self.instructions) if each.opcode in _READ_CARRY]
+        pending = [p for p, each in enumerate(self.instructions) if reads_carry(each)]
         live = set(pending)
         while pending:
             place = pending.pop()
@@ -308,21 +310,6 @@ class Steps:
 def is_long_literal(operand: Operand) -> TypeGuard[Float]:
     """An instruction has room for the upper half of a double. The others take two moves."""
     return isinstance(operand, Float) and operand.width == 64 and operand.bits % 2**32 != 0
-
-
-def _targets(function: Function) -> dict[int, int]:
-    """By the place of each `bra`."""
-    labels: dict[Operand, int] = {}
-    branches: dict[int, Operand] = {}
-    place = 0
-    for statement in function.statements:
-        if isinstance(statement, Label):
-            labels[statement.symbol] = place
-        elif isinstance(statement, Instruction):
-            if statement.opcode == "bra":
-                branches[place] = statement.operands[-1]
-            place += 1
-    return {place: labels[label] for place, label in branches.items() if label in labels}
 
 
 def _nested_places(function: Function) -> set[int]:

@@ -5,7 +5,8 @@ from collections.abc import Collection, Iterable, Mapping, Sequence
 from itertools import accumulate
 
 from regwise.ptx.effects import Effect, effects
-from regwise.ptx.syntax import Function, Instruction, Register, Special, Symbol, Variable, leaves
+from regwise.ptx.pressure import reads_constant
+from regwise.ptx.syntax import Function, Instruction, Register, Special, Variable
 from regwise.ptx.types import has_floats, register_slots, type_bits
 from regwise.rewrite.editing.callees import callee_of
 from regwise.rewrite.editing.editor import origin
@@ -117,16 +118,6 @@ class Lifetimes:
             if instruction:
                 pressure[step] += _own_registers(instruction, callee_peaks)
         return pressure
-
-
-def reads_constant(instruction: Instruction, function: Function) -> bool:
-    """Whether it loads from constant memory, where a kernel's parameters are too."""
-    if instruction.opcode != "ld":
-        return False
-    spaces = {modifier.partition("::")[0] for modifier in instruction.modifiers}
-    # A parameter of an inner scope is the result of a call.
-    is_result = any(isinstance(o, Symbol) and o.scope for o in leaves(instruction.operands))
-    return "const" in spaces or ("param" in spaces and function.is_kernel and not is_result)
 
 
 def _is_return(instruction: Instruction | None) -> bool:

@@ -11,10 +11,11 @@ from functools import cache
 from typing import NamedTuple
 
 from regwise.ptx.effects import Effect, effects
+from regwise.ptx.pressure import reads_constant
 from regwise.ptx.syntax import Register
 from regwise.ptx.types import has_floats
 from regwise.rewrite.editing.opaque import DISGUISED_TYPES
-from regwise.rewrite.spilling.lifetimes import Lifetimes, reads_constant
+from regwise.rewrite.spilling.lifetimes import Lifetimes
 from regwise.rewrite.spilling.ranges import as_bits
 
 _CHEAP = frozenset({

@@ -23,7 +23,6 @@ from regwise.rewrite.analyses.boundaries import Boundaries
 
 _OWNED = ("shared", "local", "param")
 _SPACES = frozenset({*_OWNED, "global", "const"})
-_MEMORY = Effect.READS_MEMORY | Effect.WRITES_MEMORY
 _SAME_IN_BOTH = ("%tid", "%ntid", "%ctaid", "%nctaid", "%lane", "%dynamic_smem_size")
 _HARMLESS_CALLS = frozenset({"vprintf", "__assertfail", "malloc", "free"})
 _CLUSTER_DIRECTIVES = ("explicitcluster", "reqnctapercluster", "maxclusterrank")
@@ -170,7 +169,7 @@ class Legality:
         while pending:
             instruction, access = code.instructions[place := pending.pop()], code.accesses[place]
             found = self._named(instruction).union(*(spaces.get(r, ()) for r in access.reads))
-            for register in () if effects(instruction) & _MEMORY else access.writes:
+            for register in () if effects(instruction) & Effect.MEMORY else access.writes:
                 if not found <= spaces.get(register, set()):
                     spaces.setdefault(register, set()).update(found)
                     pending += code.uses[register]
@@ -227,7 +226,7 @@ def _traits(instruction: Instruction) -> Iterator[str]:
         counts_threads = is_barrier and len(instruction.operands) > 1 + 2 * ("red" in words)
         if instruction.guard or counts_threads:
             yield "irregular"
-    if effect & _MEMORY and not is_barrier:
+    if effect & Effect.MEMORY and not is_barrier:
         if Effect.ORDERED in effect and opcode not in ("st", "red") and "local" not in words:
             yield "poll"
         if opcode not in ("fence", "membar", "tex", "tld4", "txq", "suld", "sust", "suq", "sured"):
