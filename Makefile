@@ -4,7 +4,7 @@ NEW_ENOUGH := -c 'import sys; sys.exit(sys.version_info < (3, 11))'
 PYTHON ?= $(shell python3 $(NEW_ENOUGH) 2>/dev/null && echo python3 || echo python3.11)
 BIN := .venv/bin
 
-.PHONY: demo test test-all lint format picture toolkit clean
+.PHONY: demo test test-all bench lint format picture toolkit clean
 
 demo: toolkit
 	$(BIN)/regwise explain examples/flux.cu
@@ -13,6 +13,14 @@ demo: toolkit
 test test-all: lint toolkit
 	$(BIN)/python -m compileall -q -j 0 src
 	$(BIN)/pytest -n auto $(if $(filter test,$@),--quick)
+
+# Half an hour on a quiet machine, and 2 GB of downloads the first time. It fails if a target is missed.
+bench: .venv/installed-dev toolkit
+	$(BIN)/python -m compileall -q -j 0 src
+	@echo "$$(nproc) cores, load $$(cut -d' ' -f1 /proc/loadavg)"; status=0; \
+	for each in startup explain_speed scan scaling recording; do \
+		$(BIN)/python -m benchmarks.$$each || status=1; \
+	done; exit $$status
 
 lint: .venv/installed-dev
 	$(BIN)/ruff check .

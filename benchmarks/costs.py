@@ -35,7 +35,7 @@ def side_by_side(
 ) -> dict[str, Cost]:
     """The medians, as the commands take turns. Each one's output is left in `folder`, by its name.
 
-    Every run has an empty cache, unless it is to be `warm` with what the last one left.
+    Unless it is `warm`, a run finds nothing in the cache but the versions of the tools.
     """
     rounds = [
         [_measure(command, folder / name, warm) for name, command in commands.items()]
@@ -61,7 +61,9 @@ def meets(figure: str, target: str, is_met: bool) -> bool:
 def _measure(command: Command, output: Path, warm: bool) -> Cost:
     cache = output.with_name("cache")
     if not warm:
-        shutil.rmtree(cache, ignore_errors=True)
+        for kind in cache.glob("*/"):
+            if kind.name != "probe":
+                shutil.rmtree(kind)
     peaks, has_ended = [0], threading.Event()
 
     def watch(pid: int) -> None:

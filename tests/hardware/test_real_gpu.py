@@ -8,7 +8,7 @@ from pathlib import Path
 import pytest
 
 from regwise.hardware.architectures import PARTITION_REGISTERS, PARTITIONS, architecture
-from regwise.hardware.gpus import driver_version, require_gpu
+from regwise.hardware.gpus import default_arch, driver_version, require_gpu
 from regwise.hardware.occupancy import largest_block, occupancy
 from regwise.toolchain.nvcc import compile_to_ptx
 from regwise.toolchain.ptxas import assemble, make_recipe
@@ -32,6 +32,10 @@ def cuda():
     yield driver
     checked(driver.cuCtxPopCurrent())
     checked(driver.cuDevicePrimaryCtxRelease(device))
+
+
+def test_the_quick_answer_is_the_drivers():
+    assert default_arch() == require_gpu().arch
 
 
 def test_the_table_matches_the_device(cuda):

@@ -1,22 +1,17 @@
 """The line to show for a machine instruction."""
 
-import re
 from collections.abc import Sequence
 from functools import lru_cache
 from pathlib import Path
 
 from regwise.model.kernel import Kernel
 from regwise.model.report import Place
+from regwise.naming.source.files import is_toolkit_header
 from regwise.sass.program import Step
 from regwise.sass.syntax import Instruction, Position
 from regwise.storage.memo import lines_of
 from regwise.storage.text import printable
 from regwise.toolchain.demangle import short_name
-
-_TOOLKIT_HEADER = re.compile(
-    r"/(cuda[-\d.]*|cu\d+|cuda_\w+|targets/[^/]+)/(bin/\.\./+)?include/|^/usr/(lib/.*)?include/"
-    r"|/triton/language/|/warp/native/|/numba(_cuda)?/(cuda|np|cpython|numba)/"
-)
 
 
 class Places:
@@ -55,14 +50,10 @@ class Places:
         return _line(self._files[position.file], position.line)
 
 
-def is_in_toolkit(file: str) -> bool:
-    return bool(_TOOLKIT_HEADER.search(file))
-
-
 def _users_position(instruction: Instruction) -> Position | None:
     """The innermost line that is not in the toolkit's headers, if there is one."""
     known = [position for position in instruction.positions if position.line]
-    own = (position for position in known if not is_in_toolkit(position.file))
+    own = (position for position in known if not is_toolkit_header(position.file))
     return next(own, known[0] if known else None)
 
 

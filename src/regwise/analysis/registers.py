@@ -17,6 +17,8 @@ from regwise.toolchain.demangle import short_name
 
 _RESERVED = 2
 """ptxas asks for this many beyond the highest register that the code names."""
+_FREE = 32
+"""With this many, registers limit the resident warps of no architecture."""
 _WHY_TRADED = "Allocated is what each warp starts with; setmaxnreg then moves registers among them."
 
 
@@ -37,7 +39,7 @@ def count_in_ptx(module: Module, name: str, places: Places) -> Registers:
         virtual=virtual.declared,
         live=pressure.registers,
         peak=places.in_ptx(short_name(function.name), line, pressure.loop_depth) if line else None,
-        why=f"{_why_virtual(virtual, pressure.registers)}\n{estimate}",
+        why="\n".join(filter(None, [_why_virtual(virtual, pressure.registers), estimate])),
     )
 
 
@@ -92,7 +94,9 @@ def _why_peak(values: Values, virtual: Virtual | None, live: int) -> str | None:
     return _why_virtual(virtual, live) if virtual else None
 
 
-def _why_virtual(virtual: Virtual, live: int) -> str:
+def _why_virtual(virtual: Virtual, live: int) -> str | None:
+    if virtual.used == 0:
+        return None
     if virtual.used <= live < virtual.declared:
         return f"The PTX declares more registers than the {virtual.used:,} that it uses."
     if virtual.used <= live:
@@ -122,6 +126,9 @@ def _why_allocated(program: Program, resources: Resources, live: int, named: int
     if any(not body or body.has_frame or not body.function.is_private_copy for body in callees):
         parts = [(named - live + unnamed, "left by the calling convention")]
     else:
-        parts = [(named - live, "lost to alignment and fragmentation"), (unnamed, "never used")]
+        gaps = "lost to alignment and fragmentation"
+        if allocated <= _FREE:
+            gaps = f"left as gaps, since up to {_FREE} cost no occupancy"
+        parts = [(named - live, gaps), (unnamed, "never used")]
     words = [f"{count} {what}" for count, what in [(reserved, "reserved"), *parts] if count]
     return f"Allocated is the peak plus {' and '.join(words)}." if words else None

@@ -1,5 +1,9 @@
 """`regwise explain`: registers, spills and occupancy of the kernels in a file."""
 
+import contextlib
+import threading
+from collections.abc import Iterator
+from importlib import import_module
 from typing import Annotated, Any
 
 import typer
@@ -17,6 +21,8 @@ from regwise.cli.options import (
     database_choice,
     refuse_second_file,
 )
+
+_SECONDS_TO_START_A_TOOL = 0.15
 
 
 def explain(
@@ -54,7 +60,10 @@ def explain(
         write_atlas(atlas, html)
         report = atlas.report
     else:
-        report = make_report(file, **choices)
+        with _importing(
+            "regwise.render.json" if json else "regwise.render.terminal.explain.report"
+        ):
+            report = make_report(file, **choices)
     if json:
         from regwise.render.json import print_json
 
@@ -69,3 +78,15 @@ def explain(
             *(["--", *flags] if flags else []),
         ]
         print_report(report, in_full=variables, options=[*chosen, *build])
+
+
+@contextlib.contextmanager
+def _importing(module: str) -> Iterator[None]:
+    """While nvcc or nvdisasm runs, rather than before or after. It is 5% of a quick report."""
+    timer = threading.Timer(_SECONDS_TO_START_A_TOOL, import_module, [module])
+    timer.start()
+    try:
+        yield
+    finally:
+        timer.cancel()
+        timer.join()

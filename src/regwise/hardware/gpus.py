@@ -5,12 +5,14 @@ This uses ctypes, because importing cuda-bindings takes longer than a cached `ex
 
 import ctypes
 import functools
+import os
 
 from msgspec import Struct
 
 from regwise.model.errors import RegwiseError
 
 _DRIVER_LIBRARY = "libcuda.so.1"
+_MANAGEMENT_LIBRARY = "libnvidia-ml.so.1"
 # Values of CUdevice_attribute.
 _L2_CACHE_SIZE = 38
 _COMPUTE_CAPABILITY_MAJOR = 75
@@ -40,6 +42,10 @@ def require_gpu() -> Gpu:
 
 def default_arch() -> str:
     """The architecture to assume when nothing names one: the first GPU's, else sm_90."""
+    # Where the GPUs are all alike, their order does not matter, and the driver need not start.
+    is_hidden = os.environ.get("CUDA_VISIBLE_DEVICES") in ("", "-1")
+    if not is_hidden and len(installed := _installed_architectures()) == 1:
+        return installed.pop()
     return next((gpu.arch for gpu in local_gpus()), "sm_90")
 
 
@@ -59,6 +65,29 @@ def gpu_uuid(gpu: Gpu) -> str:
     _call("cuDeviceGet", ctypes.byref(device), gpu.ordinal)
     _call("cuDeviceGetUuid_v2", identity, device)
     return identity.raw.hex()
+
+
+def _installed_architectures() -> set[str]:
+    """From NVML, which answers in a tenth of the time that `cuInit` takes. Empty if it cannot."""
+    try:
+        nvml = ctypes.CDLL(_MANAGEMENT_LIBRARY)
+    except OSError:
+        return set()
+    count, major, minor, device = ctypes.c_uint(), ctypes.c_int(), ctypes.c_int(), ctypes.c_void_p()
+    if nvml.nvmlInit_v2():
+        return set()
+    found = set()
+    try:
+        nvml.nvmlDeviceGetCount_v2(ctypes.byref(count))
+        for index in range(count.value):
+            if nvml.nvmlDeviceGetHandleByIndex_v2(index, ctypes.byref(device)):
+                return set()
+            if nvml.nvmlDeviceGetCudaComputeCapability(device, *map(ctypes.byref, (major, minor))):
+                return set()
+            found.add(f"sm_{major.value}{minor.value}")
+    finally:
+        nvml.nvmlShutdown()
+    return found
 
 
 def _ask_for_gpus() -> list[Gpu]:

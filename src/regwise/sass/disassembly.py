@@ -1,5 +1,6 @@
 """Running nvdisasm on just the functions that are wanted."""
 
+import os
 from collections.abc import Callable, Sequence
 from typing import Protocol
 
@@ -9,6 +10,9 @@ from regwise.sass.syntax import Function
 from regwise.storage.cache import cache_key, cached
 from regwise.storage.scratch import scratch_folder
 from regwise.toolchain.tools import find_tool, run_tool
+
+_HUGE_PAGES = {"GLIBC_TUNABLES": "glibc.malloc.hugetlb=1:glibc.malloc.top_pad=8388608"}
+"""nvdisasm builds 50 MB of tables as it starts, and page faults are a tenth of that time."""
 
 
 class Section(Protocol):
@@ -38,8 +42,13 @@ def disassemble(
     def run() -> bytes:
         with scratch_folder() as folder:
             (folder / "input.cubin").write_bytes(cubin)
-            arguments = [*options, "input.cubin"]
-            result = run_tool(nvdisasm.path, arguments, cwd=folder, started=lambda _: started())
+            result = run_tool(
+                nvdisasm.path,
+                [*options, "input.cubin"],
+                cwd=folder,
+                env=_HUGE_PAGES | os.environ,
+                started=lambda _: started(),
+            )
         if result.returncode != 0:
             raise RegwiseError(
                 f"nvdisasm {nvdisasm.version} cannot read the machine code",

@@ -159,6 +159,8 @@ class Workshop:
 
     @property
     def may_assemble(self) -> bool:
+        if self._kernel.recipe is None:
+            return False
         return self._started < _ASSEMBLIES or self._trials.has_spare(self._size)
 
     def with_halves(self, module: Module, names: Sequence[str]) -> list[Trial]:
