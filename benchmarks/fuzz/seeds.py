@@ -4,7 +4,8 @@ import re
 from pathlib import Path
 
 from regwise.toolchain.ptxas import assemble, make_recipe
-from regwise.toolchain.tools import find_tool, run_tool
+from regwise.toolchain.running import run_tool
+from regwise.toolchain.tools import find_tool
 
 TESTS = Path(__file__).parents[2] / "tests"
 ROWS = TESTS / "checker/kernels/rows.ptx"

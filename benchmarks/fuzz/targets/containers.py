@@ -16,7 +16,8 @@ from regwise.binary.files import Mapping, find_binaries
 from regwise.binary.images import Damage, find_images, ptx_kernels, read_image
 from regwise.model.errors import RegwiseError
 from regwise.model.scan import Problem
-from regwise.toolchain.tools import find_tool, run_tool
+from regwise.toolchain.running import run_tool
+from regwise.toolchain.tools import find_tool
 
 _FATBIN_HEADER_BYTES, _MEMBER_HEADER_BYTES, _ARCHIVE_HEADER_BYTES = 16, 112, 60
 _EMBEDDING = 'asm(".section {},\\"a\\"\\n.incbin \\"seed.fatbin\\"\\n.incbin \\"seed.fatbin\\"");\n'

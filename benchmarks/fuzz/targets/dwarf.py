@@ -47,7 +47,7 @@ class DebugSections:
 
 
 def _mutated(chance: Random, statements: list[Statement]) -> list[Statement]:
-    places = [n for n, each in enumerate(statements) if isinstance(each, Data)]
+    places = [n for n, each in enumerate(statements) if isinstance(each, Data) and each.values]
     at = chance.choice(places)
     data, roll = statements[at], chance.random()
     values, index = list(data.values), chance.randrange(len(data.values))
