@@ -33,12 +33,10 @@ def _carriers(both: Alignment, word: Word, links: list[Link]) -> list[Definition
     wanted = {link.definition for link in links if link.definition}
     sizes: dict[Definition, int] = {}
     for reader in both.readers(word):
-        for definition in (d for node in both.nodes[reader] for d in node.cone):
-            siblings = both.graph.all_of(definition)
-            if len(siblings) > 1 and siblings[-1] not in sizes:
-                roots = both.graph.roots(siblings)
-                if wanted and wanted <= roots.keys():
-                    sizes[siblings[-1]] = len(roots)
+        for last in (d for node in both.nodes[reader] for d in both.graph.rejoined_in(node)):
+            roots = both.graph.roots_of_all(last)
+            if wanted and wanted <= roots.keys():
+                sizes[last] = len(roots)
         if sizes:
             break
     return sorted(sizes, key=sizes.__getitem__)

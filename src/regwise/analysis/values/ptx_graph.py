@@ -3,6 +3,7 @@
 from collections.abc import Collection, Iterator, Sequence
 from itertools import chain
 from math import prod
+from operator import attrgetter
 from typing import NamedTuple
 
 from regwise.ptx.control_flow import ControlFlow
@@ -92,6 +93,7 @@ class PtxGraph:
         self.at_line: dict[int, list[Node]] = {}
         self.definitions: dict[tuple[str, Register], list[Definition]] = {}
         self._loads: dict[tuple[object, ...], list[Node]] = {}
+        self._roots: dict[Definition, dict[Definition, None]] = {}
         for function in functions:
             self._add(function)
 
@@ -108,6 +110,18 @@ class PtxGraph:
     def roots(self, definitions: Sequence[Definition]) -> dict[Definition, None]:
         """Where the values that these definitions copy were made."""
         return {source: None for source in self.copied(definitions) if not source.node.is_copy}
+
+    def roots_of_all(self, last: Definition) -> dict[Definition, None]:
+        """Those of a register's every definition. A sum carried through many loops has hundreds."""
+        if last not in self._roots:
+            self._roots[last] = self.roots(self.all_of(last))
+        return self._roots[last]
+
+    def rejoined_in(self, node: Node) -> list[Definition]:
+        """The last definition of each register in a node's cone that has several."""
+        registers = dict.fromkeys(map(attrgetter("register"), node.cone))
+        every = (self.definitions[node.function.name, register] for register in registers)
+        return [definitions[-1] for definitions in every if len(definitions) > 1]
 
     def copied(self, definitions: Sequence[Definition]) -> dict[Definition, None]:
         """These, and all that they are copies of."""
