@@ -49,6 +49,17 @@ def test_an_update_keeps_other_plans_and_comments(tmp_path, samples, sample):
     assert path.read_text().startswith("# mine\n")
 
 
+@pytest.mark.parametrize("count", [0, 1])
+def test_an_update_of_plans_written_inline_keeps_them(tmp_path, samples, count):
+    best = 'best = {registers = 8, stack_bytes = 0, code = "0", settings = {}}'
+    inline = f'{{name = "a", ptx = "0", arch = "sm_90", ptxas = "13", options = [], {best}}}'
+    path, new = tmp_path / "regwise.toml", read_plans(samples / "plans-2.toml")
+    path.write_text(f"kernel = [{inline * count}]\nformat = 2\n")
+    old = read_plans(path)
+    update_plans(path, new)
+    assert read_plans(path) == (*old, *new)
+
+
 @pytest.mark.parametrize(
     ("old", "new", "words"),
     [

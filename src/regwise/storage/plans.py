@@ -44,6 +44,7 @@ def update_plans(
 
 def _updated(path: Path, winners: Sequence[TunedKernel], obsolete: Sequence[TunedKernel]) -> bytes:
     import tomlkit
+    from tomlkit.items import Array
 
     if path.exists():
         read_plans(path)
@@ -51,7 +52,11 @@ def _updated(path: Path, winners: Sequence[TunedKernel], obsolete: Sequence[Tune
         document["format"] = FORMAT
     else:
         document = tomlkit.parse(f"{_HEADING}format = {FORMAT}\n\n")
+    # A table appended to `kernel = [...]` would be written as broken TOML.
+    inline = document.pop("kernel").unwrap() if isinstance(document.get("kernel"), Array) else []
     tables = document.setdefault("kernel", tomlkit.aot())
+    for table in inline:
+        tables.append(table)
     # Static kernels of different files may share a name, so a name can have several plans.
     replaced = {(tuned.name, tuned.arch) for tuned in (*winners, *obsolete)}
     for index in reversed(range(len(tables))):
