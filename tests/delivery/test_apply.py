@@ -39,6 +39,21 @@ def test_the_written_source_compiles_to_the_timed_code(project, write_plans, nvc
     assert "already" in changes["plain"].reason
 
 
+def test_an_edit_saved_meanwhile_is_not_written_over(tmp_path, write_plans, monkeypatch):
+    source = tmp_path / "k.cu"
+    source.write_text("__global__ void k(float* x) { *x += 1; }\n")
+    write_plans(source, {"k": CAP})
+
+    def save_an_edit(*_):
+        source.write_text("// edited")
+        return ()
+
+    monkeypatch.setattr("regwise.delivery.patcher.Patcher._refutations", save_an_edit)
+    with pytest.raises(regwise.RegwiseError, match="was changed while"):
+        apply(tmp_path, flags=[], write=True)
+    assert source.read_text() == "// edited"
+
+
 @pytest.mark.long
 def test_own_bounds_keep_their_spelling_and_get_the_pragma(project, write_plans, nvcc):
     plan = Plan(max_threads=256, min_blocks=4, shared_spilling=True)
@@ -111,9 +126,9 @@ def test_other_flags_than_the_builds_give_no_patch(project, write_plans):
         ([], "mix.cuh: No such file"),
     ],
 )
-def test_bad_input(project, write_plans, regwise_cli, arguments, words):
+def test_bad_input(project, write_plans, regwise_here, arguments, words):
     write_plans(project / "main.cu", {"plain": CAP}, FLAGS)
-    result = regwise_cli("apply", *arguments, cwd=project)
+    result = regwise_here("apply", *arguments, cwd=project)
     assert (result.returncode, result.stdout) == (2, "")
     assert words in result.stderr
 
@@ -129,23 +144,23 @@ def test_a_rewrite_is_left_to_the_launcher(project, write_plans):
     assert "reaches a build only through regwise-launch" in changes["hidden"].reason
 
 
-def test_nothing_is_compiled_for_plans_that_are_all_rewrites(project, write_plans, regwise_cli):
+def test_nothing_is_compiled_for_plans_that_are_all_rewrites(project, write_plans, regwise_here):
     parked = Plan(max_threads=256, passes=(Park(pressure=48, shared_bytes=49152),))
     write_plans(project / "main.cu", {"plain": parked}, FLAGS)
     (project / "main.cu").write_text("__global__ void plain( does not compile")
-    result = regwise_cli("apply", cwd=project)
+    result = regwise_here("apply", cwd=project)
     assert (result.returncode, result.stdout) == (0, "")
     assert "next: rebuild with `regwise-launch nvcc ...`" in result.stderr
 
 
 @pytest.mark.long
-def test_a_plan_that_was_never_timed_is_not_shown_with_a_speed(project, write_plans, regwise_cli):
+def test_a_plan_that_was_never_timed_is_not_shown_with_a_speed(project, write_plans, regwise_here):
     tuned = write_plans(project / "main.cu", {"plain": CAP, "hidden": CAP}, FLAGS)
     run = dict.fromkeys(("gpu", "recording", "launches", "microseconds"))
     plain, hidden = (replace(t, **run, best=replace(t.best, speedup=None)) for t in tuned.values())
     hidden = replace(hidden, best=replace(hidden.best, code="other code"))
     update_plans(project / "regwise.toml", [plain, hidden])
-    result = regwise_cli("apply", "--", *FLAGS, cwd=project)
+    result = regwise_here("apply", "--", *FLAGS, cwd=project)
     assert "plain: patched, not timed" in result.stderr
     assert "hidden: not patched: patched, it compiles to other machine code" in result.stderr
     assert "×" not in result.stderr

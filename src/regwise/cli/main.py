@@ -99,6 +99,10 @@ def _reporting_failures(command: Callable[..., None]) -> Callable[..., None]:
         except OSError as error:
             _discard_output()
             _fail(in_words(error))
+        except MemoryError:
+            _fail(
+                RegwiseError("memory ran out", "raise `ulimit -v`, or name fewer kernels with -k")
+            )
         except RegwiseError as error:
             _fail(error)
 

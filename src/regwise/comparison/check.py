@@ -20,6 +20,7 @@ from regwise.model.check import (
 from regwise.model.errors import RegwiseError
 from regwise.storage.baselines import read_baseline, write_baseline
 from regwise.storage.budgets import read_budgets
+from regwise.storage.locks import locked
 from regwise.toolchain.compile_commands import DatabaseChoice
 
 BUDGETS = Path("regwise-budgets.toml")
@@ -67,8 +68,11 @@ def check(
     read_code([member for member in members if member.is_in_doubt])
     version = sole_version({build.ptxas_version for build in builds if build.members})
     if update_baseline and baseline_file:
-        recorded = updated_baseline(recorded, members, arch, version)
-        write_baseline(baseline_file, recorded)
+        # Meanwhile another run may have updated it, for another architecture.
+        with locked(baseline_file.resolve().parent):
+            latest = read_baseline(baseline_file) if baseline_file.exists() else None
+            recorded = updated_baseline(latest, members, arch, version)
+            write_baseline(baseline_file, recorded)
 
     pairs = pair_with_baseline(members, recorded)
     if recorded and kernel is None and not any(before for before, _ in pairs):

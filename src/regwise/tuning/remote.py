@@ -66,7 +66,8 @@ def tune_on_cluster(
                 known=(candidate.kernel,),
             )
             job = functools.partial(_tune_first, there, priorities, seat.gpu, terms, sharers)
-            return pool.run(seat, job)
+            is_copy = folder != recording.folder.resolve()
+            return pool.run(seat, functools.partial(_then_remove, job, folder) if is_copy else job)
 
     def started(number: int, seat: Seat) -> None:
         progress(number, f"tuning on GPU {seat.gpu.ordinal} of {seat.worker}")
@@ -102,6 +103,14 @@ def _tune_first(
         executor.abandon()
     notes = dict.fromkeys((*result.verdict.notes, *priorities.notes, *executor.notes))
     return replace(result, verdict=replace(result.verdict, notes=tuple(notes)))
+
+
+def _then_remove(job: Callable[[], Result], copy: Path) -> Result:
+    """On the worker, since regwise may have been interrupted by then."""
+    try:
+        return job()
+    finally:
+        shutil.rmtree(copy, ignore_errors=True)
 
 
 @contextlib.contextmanager
@@ -148,8 +157,9 @@ def _id_of(folder: Path) -> str | None:
 
 def _write(folder: Path, files: Mapping[str, bytes]) -> None:
     try:
+        folder.mkdir(mode=0o700, parents=True, exist_ok=True)
         for name, content in files.items():
-            (folder / name).parent.mkdir(mode=0o700, parents=True, exist_ok=True)
+            (folder / name).parent.mkdir(exist_ok=True)
             (folder / name).write_bytes(content)
     except OSError as error:
         raise ClusterError(
