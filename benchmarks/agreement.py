@@ -27,7 +27,8 @@ import regwise
 from regwise.model.listing import KernelListing
 from regwise.model.report import KernelReport
 from regwise.storage.text import read_text
-from regwise.toolchain.tools import find_tool, run_tool, toolkit_directory
+from regwise.toolchain.running import run_tool
+from regwise.toolchain.tools import find_tool, toolkit_directory
 
 _VERSION = re.compile(r"^\s*\.version .*", re.MULTILINE)
 _VERDICTS = ("agree", "agree but for unknown spills", "unknown", "differ")

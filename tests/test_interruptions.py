@@ -33,7 +33,7 @@ POOL = """
 from pathlib import Path
 from regwise.build.workers import build_workers
 from regwise.storage.scratch import scratch_folder
-from regwise.toolchain.tools import run_tool
+from regwise.toolchain.running import run_tool
 
 def task():
     with scratch_folder():

@@ -9,7 +9,7 @@ from regwise.model.errors import RegwiseError
 from regwise.model.kernel import Recipe
 from regwise.storage.cache import cache_directory
 from regwise.toolchain.ptxas import make_recipe
-from regwise.toolchain.tools import run_tool
+from regwise.toolchain.running import run_tool
 
 _RELEASE = re.compile(r"release (\d+\.\d+), V([\d.]+)")
 

@@ -13,7 +13,8 @@ from regwise.ptx.parser import parse
 from regwise.ptx.printer import print_module
 from regwise.sass.disassembly import disassemble
 from regwise.toolchain.ptxas import assemble, make_recipe, split_options
-from regwise.toolchain.tools import run_tool, toolkit_directory
+from regwise.toolchain.running import run_tool
+from regwise.toolchain.tools import toolkit_directory
 
 GENERATIONS = ["sm_75", "sm_86", "sm_90", "sm_100", "sm_120"]
 

@@ -10,7 +10,8 @@ from regwise.binary.fatbin import MEMBER_LIMIT_BYTES, read_fatbin
 from regwise.binary.images import find_images
 from regwise.model.errors import RegwiseError
 from regwise.toolchain.ptxas import split_options
-from regwise.toolchain.tools import find_tool, run_tool
+from regwise.toolchain.running import run_tool
+from regwise.toolchain.tools import find_tool
 
 
 @pytest.fixture(scope="module")

@@ -1,6 +1,7 @@
 import pytest
 
-from regwise.toolchain.tools import find_tool, run_tool
+from regwise.toolchain.running import run_tool
+from regwise.toolchain.tools import find_tool
 
 
 @pytest.fixture(scope="session")

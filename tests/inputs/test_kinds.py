@@ -10,7 +10,8 @@ from regwise.inputs.request import Request
 from regwise.model.errors import RegwiseError
 from regwise.toolchain.nvcc import compile_to_ptx
 from regwise.toolchain.ptxas import make_recipe
-from regwise.toolchain.tools import find_tool, run_tool
+from regwise.toolchain.running import run_tool
+from regwise.toolchain.tools import find_tool
 
 KERNELS = Path(__file__).parents[1] / "kernels"
 

@@ -4,7 +4,8 @@ from regwise.binary.fatbin import read_fatbin
 from regwise.ptx.fingerprint import fingerprint, stable_name
 from regwise.ptx.parser import parse
 from regwise.toolchain.nvcc import compile_to_ptx
-from regwise.toolchain.tools import find_tool, run_tool
+from regwise.toolchain.running import run_tool
+from regwise.toolchain.tools import find_tool
 
 EARLIER_KERNEL = """
 __global__ void earlier(int* data) {

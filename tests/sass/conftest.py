@@ -12,7 +12,8 @@ from regwise.sass.program import Program
 from regwise.sass.registers import span
 from regwise.toolchain.nvcc import compile_to_ptx
 from regwise.toolchain.ptxas import assemble, make_recipe
-from regwise.toolchain.tools import find_tool, run_tool
+from regwise.toolchain.running import run_tool
+from regwise.toolchain.tools import find_tool
 
 KERNELS = Path(__file__).parents[1] / "kernels"
 FILES = {"GPR": "R", "PRED": "P", "UGPR": "UR", "UPRED": "UP"}

@@ -23,7 +23,8 @@ from regwise.binary.images import NESTING_LIMIT
 from regwise.inputs.kinds import make_request, read_kernels
 from regwise.scanning import tasks
 from regwise.scanning.scan import scan_on
-from regwise.toolchain.tools import find_tool, run_tool
+from regwise.toolchain.running import run_tool
+from regwise.toolchain.tools import find_tool
 
 BOUNDS = {"capped", "bounded"}
 

@@ -12,7 +12,8 @@ from regwise.toolchain.ptxas import (
     make_recipe,
     split_options,
 )
-from regwise.toolchain.tools import find_tool, run_tool
+from regwise.toolchain.running import run_tool
+from regwise.toolchain.tools import find_tool
 
 PTX = """.version 8.0
 .target sm_75

@@ -6,7 +6,8 @@ import pytest
 
 from regwise.model.errors import RegwiseError
 from regwise.toolchain import tools
-from regwise.toolchain.tools import find_cupti, find_tool, run_tool, toolkit_directory
+from regwise.toolchain.running import run_tool
+from regwise.toolchain.tools import find_cupti, find_tool, toolkit_directory
 
 
 def script(path, body):

@@ -28,7 +28,8 @@ from regwise.storage.text import read_text
 from regwise.toolchain.abridging import abridge
 from regwise.toolchain.demangle import short_name
 from regwise.toolchain.ptxas import assemble, make_recipe, read_cubin, split_options
-from regwise.toolchain.tools import Tool, run_tool
+from regwise.toolchain.running import run_tool
+from regwise.toolchain.tools import Tool
 
 _NAME_LENGTH = 160
 

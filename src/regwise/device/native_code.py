@@ -7,7 +7,8 @@ from regwise.storage.cache import cache_key, cached, file_stamp
 from regwise.storage.scratch import scratch_folder
 from regwise.toolchain.nvcc import compile_to_ptx
 from regwise.toolchain.ptxas import assemble
-from regwise.toolchain.tools import find_cupti, find_tool, run_tool
+from regwise.toolchain.running import run_tool
+from regwise.toolchain.tools import find_cupti, find_tool
 
 _SOURCES = Path(__file__).parent / "native"
 _FLAGS = ("-std=c++17", "-O1", "-fno-strict-aliasing", "-shared", "-fPIC", "-fvisibility=hidden")

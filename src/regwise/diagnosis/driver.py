@@ -8,7 +8,8 @@ from regwise.hardware.architectures import ARCHITECTURES
 from regwise.model.diagnosis import Check, Problem
 from regwise.model.errors import RegwiseError
 from regwise.toolchain import wheels
-from regwise.toolchain.tools import run_tool, toolkit_directory, version_numbers
+from regwise.toolchain.running import run_tool
+from regwise.toolchain.tools import toolkit_directory, version_numbers
 
 _RUNNING = "recording and tuning"
 _INSTALL_DRIVER = "sudo apt install nvidia-open  # from NVIDIA's repository; then reboot"

@@ -14,6 +14,7 @@ from regwise.model.diagnosis import Check, Problem
 from regwise.model.errors import RegwiseError
 from regwise.storage.scratch import scratch_folder
 from regwise.toolchain import wheels
+from regwise.toolchain.running import run_tool
 from regwise.toolchain.tools import (
     INSTALL_CXX,
     TOOLKIT_VARIABLES,
@@ -21,7 +22,6 @@ from regwise.toolchain.tools import (
     Tool,
     find_cupti,
     find_tool,
-    run_tool,
     toolkit_directory,
     version_numbers,
 )

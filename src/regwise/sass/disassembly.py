@@ -9,7 +9,8 @@ from regwise.sass.listing import parse_listing
 from regwise.sass.syntax import Function
 from regwise.storage.cache import cache_key, cached
 from regwise.storage.scratch import scratch_folder
-from regwise.toolchain.tools import find_tool, run_tool
+from regwise.toolchain.running import run_tool
+from regwise.toolchain.tools import find_tool
 
 _HUGE_PAGES = {"GLIBC_TUNABLES": "glibc.malloc.hugetlb=1:glibc.malloc.top_pad=8388608"}
 """nvdisasm builds 50 MB of tables as it starts, and page faults are a tenth of that time."""

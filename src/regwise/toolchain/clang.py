@@ -11,7 +11,8 @@ from regwise.model.errors import RegwiseError
 from regwise.storage.cache import cache_key, cached, file_stamp
 from regwise.toolchain.opencl_driver import HOW_TO_GIVE_OPTIONS
 from regwise.toolchain.opencl_options import for_any_compiler
-from regwise.toolchain.tools import Tool, run_tool, tool_at
+from regwise.toolchain.running import run_tool
+from regwise.toolchain.tools import Tool, tool_at
 
 INSTALL_CLANG = "sudo apt install clang-19 libclc-19"
 

@@ -54,7 +54,7 @@ def demangle_together(names: Iterable[str]) -> None:
     wanted = [name for name in names if _needs_filter(name) and name not in _long_names]
     # binutils comes with the host compiler.
     if wanted and (program := shutil.which("c++filt")):
-        from regwise.toolchain.tools import run_tool  # `scan` needs no other tool, nor the cache
+        from regwise.toolchain.running import run_tool
 
         try:
             for start in range(0, len(wanted), _NAMES_A_RUN):

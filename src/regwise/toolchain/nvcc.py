@@ -22,7 +22,8 @@ from regwise.storage.scratch import scratch_folder
 from regwise.storage.text import read_text
 from regwise.toolchain.nvcc_flags import FLAG_VARIABLES, Flags, Target, read_flags
 from regwise.toolchain.ptxas import make_recipe, split_options
-from regwise.toolchain.tools import find_tool, run_tool
+from regwise.toolchain.running import run_tool
+from regwise.toolchain.tools import find_tool
 
 # Variables that choose the host compiler, its headers, or options for a stage.
 _ENVIRONMENT = ("PATH", "NVCC_CCBIN", "CPATH", "CPLUS_INCLUDE_PATH", "INCLUDES", "PTXAS_FLAGS")

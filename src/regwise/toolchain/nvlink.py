@@ -8,7 +8,7 @@ from regwise.model.errors import RegwiseError
 from regwise.model.kernel import Recipe
 from regwise.storage.scratch import scratch_folder
 from regwise.toolchain.ptxas import read_cubin
-from regwise.toolchain.tools import run_tool
+from regwise.toolchain.running import run_tool
 
 
 class Link(NamedTuple):

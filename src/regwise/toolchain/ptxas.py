@@ -19,7 +19,8 @@ from regwise.storage.cache import cache_key, cached
 from regwise.storage.scratch import scratch_folder
 from regwise.storage.text import read_text
 from regwise.toolchain import wheels
-from regwise.toolchain.tools import Tool, find_tool, run_tool
+from regwise.toolchain.running import run_tool
+from regwise.toolchain.tools import Tool, find_tool
 
 # Long names by short name. An option whose two names are the same is listed only if it has a value.
 _WITH_VALUE = {

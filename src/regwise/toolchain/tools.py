@@ -1,17 +1,14 @@
-"""Finding NVIDIA's tools and the C++ compiler, and running them.
+"""Finding NVIDIA's tools and the C++ compiler.
 
 Register counts depend on the compiler's version, so the user's own toolkit comes first: CUDA_HOME,
 CUDA_PATH, PATH, /usr/local/cuda, and only then the wheels from PyPI.
 """
 
-import errno
 import functools
 import os
 import re
 import shutil
-import signal
-import subprocess
-from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator
 from pathlib import Path
 
 from msgspec import Struct
@@ -20,7 +17,7 @@ from regwise.model.errors import RegwiseError
 from regwise.storage.cache import cache_key, file_stamp, load, store
 from regwise.storage.scratch import scratch_folder
 from regwise.toolchain import wheels
-from regwise.toolchain.children import Child
+from regwise.toolchain.running import run_tool
 
 TOOLKIT_VARIABLES = ("CUDA_HOME", "CUDA_PATH")
 DEFAULT_TOOLKIT = Path("/usr/local/cuda")
@@ -65,59 +62,6 @@ def find_tool(name: str) -> Tool:
 def tool_at(name: str, path: Path) -> Tool | None:
     """None unless it is a program that tells its version."""
     return next(_working(name, [path] if shutil.which(path) else []), None)
-
-
-def run_tool(
-    path: Path,
-    args: Sequence[str | Path],
-    *,
-    cwd: Path | None = None,
-    timeout: float | None = None,
-    env: Mapping[str, str] | None = None,
-    scratch: Path | None = None,
-    started: Callable[[Child], None] = lambda child: None,
-) -> subprocess.CompletedProcess[str]:
-    """Run a tool to its end and capture what it prints. The caller judges the exit status.
-
-    A compiler that is killed leaves its temporary files, so give it a `scratch` folder for them.
-    A full disk raises `OSError`, so that no caller takes it for a fault of the input.
-    """
-    if scratch:
-        env = {**(os.environ if env is None else env), "TMPDIR": str(scratch)}
-    try:
-        child = Child(
-            [path, *args],
-            cwd=cwd,
-            env=env,
-            stdin=subprocess.DEVNULL,
-            stdout=subprocess.PIPE,
-            stderr=subprocess.PIPE,
-            encoding="utf-8",
-            errors="replace",
-        )
-    except OSError as error:
-        raise RegwiseError(
-            f"cannot run {path}", detail=str(error), help="run `regwise doctor`"
-        ) from None
-    with child:
-        started(child)
-        try:
-            output, errors = child.communicate(timeout=timeout)
-        except subprocess.TimeoutExpired:
-            raise RegwiseError(f"{path.name} did not finish in {timeout:g} s") from None
-    if child.returncode and (number := _lack_of_room(child.returncode, errors, scratch)):
-        raise OSError(number, os.strerror(number))
-    return subprocess.CompletedProcess(child.args, child.returncode, output, errors)
-
-
-def _lack_of_room(status: int, errors: str, scratch: Path | None) -> int | None:
-    """The error's number, if that is why a tool failed."""
-    # nvcc's front end crashes, without a word, if the disk fills while it writes PTX.
-    if status == 128 + signal.SIGSEGV and scratch and not shutil.disk_usage(scratch).free:
-        return errno.ENOSPC
-    if status == -signal.SIGXFSZ or "File size limit exceeded" in errors:
-        return errno.EFBIG
-    return next((n for n in (errno.ENOSPC, errno.EDQUOT) if os.strerror(n) in errors), None)
 
 
 def find_cupti() -> Cupti:

@@ -12,7 +12,7 @@ from regwise.model.errors import RegwiseError
 from regwise.toolchain.children import Child
 from regwise.toolchain.nvcc import compile_to_ptx
 from regwise.toolchain.nvcc_flags import read_flags
-from regwise.toolchain.tools import run_tool
+from regwise.toolchain.running import run_tool
 
 GRACE_SECONDS = 20.0
 """The twin may take this long, and as long again as the real build took, once it is waited for."""
