@@ -15,9 +15,9 @@ from regwise.model.passes import Pass
 from regwise.model.plan import Plan
 from regwise.ptx.effects import accesses
 from regwise.ptx.pressure import peak_pressure
-from regwise.rewrite.table import _PASSES
+from regwise.rewrite.table import PASSES
 
-KINDS = list(_PASSES)
+KINDS = list(PASSES)
 CAPS = (None, None, 24, 28, 32, 40, 48, 64)
 
 # Passes that copy the whole body slow all that follows. Those that seldom apply are tried more.

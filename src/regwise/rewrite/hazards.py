@@ -24,10 +24,9 @@ def why_limits_stay(module: Module) -> str | None:
 def why_left_alone(module: Module) -> str | None:
     if "debug" in module.target:
         return "it was compiled with -G, and a rewrite would spoil its debug information"
-    instructions = [i for function in module.functions for i in function.instructions]
     if reason := why_limits_stay(module):
         return reason
-    if name := _unknown_special(module, instructions):
+    if name := _unknown_special(module):
         return f"it reads {name}, which regwise does not know"
     declared = (s for kernel in module.kernels for s in kernel.statements)
     if any(isinstance(each, Variable) and each.space == "global" for each in declared):
@@ -121,9 +120,9 @@ def _may_copy(instruction: Instruction) -> bool:
     return not has_floats(modifiers) and not effects(instruction) and opcode != "setp"
 
 
-def _unknown_special(module: Module, instructions: list[Instruction]) -> str | None:
+def _unknown_special(module: Module) -> str | None:
     """One that is newer than the parser looks like a variable that nothing declares."""
-    sources = (o for i in instructions for o in i.operands[1:])
+    sources = (o for f in module.functions for i in f.instructions for o in i.operands[1:])
     names = (o.name for o in leaves(sources) if isinstance(o, Symbol) and o.scope is None)
     return next(
         (name for name in names if name[0] == "%" and name not in module.declarations), None

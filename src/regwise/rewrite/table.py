@@ -39,7 +39,7 @@ from regwise.rewrite.passes.widen import widen
 from regwise.rewrite.subject import Rewritten, Subject
 
 # Passes that raise pressure come before those that lower it, and of these the cheapest is first.
-_PASSES: dict[type, Callable[[Subject, Any], Rewritten]] = {
+PASSES: dict[type, Callable[[Subject, Any], Rewritten]] = {
     Restrict: restrict,
     Unreached: unreached,
     Specialise: specialise,
@@ -60,9 +60,9 @@ _PASSES: dict[type, Callable[[Subject, Any], Rewritten]] = {
 
 def run_pass(subject: Subject, settings: Pass) -> Rewritten:
     """Raises PlanError, with the reason, if the pass finds nothing that it may do."""
-    return _PASSES[type(settings)](subject, settings)
+    return PASSES[type(settings)](subject, settings)
 
 
 def in_order(passes: Iterable[Pass]) -> tuple[Pass, ...]:
-    order = list(_PASSES)
+    order = list(PASSES)
     return tuple(sorted(passes, key=lambda settings: order.index(type(settings))))

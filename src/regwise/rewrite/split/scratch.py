@@ -4,7 +4,7 @@ Each 32 threads of the grid have a tile, with one row for each value, so a warp'
 consecutive bytes. The rows of wider values come first, which keeps all of them aligned.
 """
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 
 from regwise.ptx.syntax import Address, Instruction, Register, Special, Symbol, Variable
 from regwise.ptx.types import type_bits
@@ -52,7 +52,7 @@ class Scratch:
             make("setp.ne.b32", value, word, 0),
         ]
 
-    def _find_bases(self) -> Iterator[Instruction]:
+    def _find_bases(self) -> list[Instruction]:
         code: list[Instruction] = []
 
         def emit(name: str, *operands: Register | Special | Address | int) -> Register:
@@ -74,7 +74,5 @@ class Scratch:
             "mad.lo.u64", emit("shr.u64", thread, 5), TILE_THREADS * self.thread_bytes, buffer
         )
         lane = emit("and.b64", thread, TILE_THREADS - 1)
-        yield from code
-        yield from (
-            make("mad.lo.u64", base, lane, size, tile) for size, base in self._bases.items()
-        )
+        code += (make("mad.lo.u64", base, lane, size, tile) for size, base in self._bases.items())
+        return code
