@@ -1,3 +1,6 @@
+import contextlib
+import gc
+import io
 import os
 import shutil
 import subprocess
@@ -10,6 +13,7 @@ import pytest
 from msgspec.structs import asdict
 
 from regwise.build.variants import Builder
+from regwise.cli.main import main
 from regwise.hardware.gpus import default_arch, require_gpu
 from regwise.model.errors import RegwiseError
 from regwise.model.plan import Choice, TunedKernel
@@ -23,6 +27,11 @@ from regwise.toolchain.tools import find_tool
 
 def pytest_configure(config):
     """Give each run an empty cache. xdist's workers inherit it through the environment."""
+    # The consoles read these once, and the tests' output must not depend on the user's terminal.
+    for name in ("COLUMNS", "FORCE_COLOR"):
+        os.environ.pop(name, None)
+    # As in the command: the analyses make millions of objects, and next to none is garbage.
+    gc.set_threshold(200_000)
     if not hasattr(config, "workerinput"):
         cache = tempfile.mkdtemp(prefix="regwise-test-cache-")
         os.environ["REGWISE_CACHE"] = cache
@@ -59,7 +68,7 @@ def regwise_cli():
     """Run `python -m regwise ARGS`. `env` adds to the environment; a value of None removes."""
 
     def run(*args, cwd=None, env=None):
-        variables = {**os.environ, "FORCE_COLOR": None, "COLUMNS": None, **(env or {})}
+        variables = {**os.environ, **(env or {})}
         return subprocess.run(
             [sys.executable, "-m", "regwise", *map(str, args)],
             cwd=cwd,
@@ -69,6 +78,30 @@ def regwise_cli():
             encoding="utf-8",
             check=False,
         )
+
+    return run
+
+
+@pytest.fixture(scope="session")
+def regwise_here():
+    """As `regwise_cli`, but in this process, which saves half a second of imports.
+
+    It does not serve where signals, forks or the environment at start-up are what is tested.
+    """
+
+    def run(*args, cwd=".", env=None):
+        streams = [io.TextIOWrapper(io.BytesIO(), "utf-8") for _ in range(2)]
+        with pytest.MonkeyPatch.context() as patch, contextlib.chdir(cwd):
+            patch.setattr(sys, "argv", ["regwise", *map(str, args)])
+            patch.setattr(sys, "stdout", streams[0])
+            patch.setattr(sys, "stderr", streams[1])
+            for name, value in (env or {}).items():
+                if value is not None:
+                    patch.setenv(name, str(value))
+            with pytest.raises(SystemExit) as ending:
+                main()
+        printed = (stream.detach().getvalue().decode() for stream in streams)
+        return subprocess.CompletedProcess(args, ending.value.code, *printed)
 
     return run
 
@@ -153,6 +186,23 @@ def write_plans():
 
 
 @pytest.fixture
-def project(tmp_path, programs):
-    """A copy of a small project, built with -Iinclude, in a folder with a space in its name."""
-    return shutil.copytree(programs / "project", tmp_path / "my project")
+def project(tmp_path_factory, programs):
+    """A copy of a small project, built with -Iinclude, in a folder with a space in its name.
+
+    Only what the last test changed is copied again, so that the cache still knows the rest.
+    """
+    original, copy = programs / "project", tmp_path_factory.getbasetemp() / "project/my project"
+    for neighbour in set(copy.parent.glob("*")) - {copy}:
+        shutil.rmtree(neighbour)
+    for path in sorted(copy.rglob("*"), reverse=True):
+        source = original / path.relative_to(copy)
+        if path.is_dir() and not path.is_symlink():
+            if not source.is_dir():
+                path.rmdir()
+        elif not (source.is_file() and path.read_bytes() == source.read_bytes()):
+            path.unlink()
+
+    def copy_if_missing(source, path):
+        return Path(path).exists() or shutil.copy(source, path)
+
+    return shutil.copytree(original, copy, copy_function=copy_if_missing, dirs_exist_ok=True)

@@ -70,14 +70,14 @@ def test_the_holders_are_the_peak(kernels):
     assert state.registers > 20
 
 
-def test_the_table_of_variables_is_behind_an_option(kernels, regwise_cli):
-    brief = regwise_cli("explain", SOURCE, "-k", "crowded", "--", *BUILD).stdout.splitlines()
+def test_the_table_of_variables_is_behind_an_option(kernels, regwise_here):
+    brief = regwise_here("explain", SOURCE, "-k", "crowded", "--", *BUILD).stdout.splitlines()
     assert any(kernels["crowded"].spilled[0].label in line for line in brief[:12])
     assert not any("variables of" in line for line in brief)
     assert (
         f"next: regwise show {SOURCE} --variable state -k crowded -- -arch=sm_90 -lineinfo" in brief
     )
-    full = regwise_cli(
+    full = regwise_here(
         "explain", SOURCE, "-k", "homes", "--variables", "--", *BUILD
     ).stdout.splitlines()
     assert [line.split()[3:] for line in full if " unused " in line] == [["optimised", "away"]]

@@ -23,7 +23,8 @@ def surveys(monkeypatch, tmp_path):
     return made
 
 
-def test_a_repeat_is_recalled_until_a_header_or_a_flag_changes(tmp_path, surveys):
+def test_a_repeat_is_recalled_until_a_header_or_a_flag_changes(tmp_path, surveys, monkeypatch):
+    monkeypatch.setattr(survey, "start_twin", lambda *_: None)  # names play no part here
     source, header = tmp_path / "f.cu", tmp_path / "include/size.h"
     header.parent.mkdir()
     source.write_text(KERNEL)
@@ -60,7 +61,7 @@ def test_options_quoted_sources_tools_and_regwise_itself_count(ptx, surveys, mon
         lambda: ptx.write_text(ptx.read_text() + "\n"),
         lambda: (tmp_path / "k.cu").write_text("out[0] = 2;\n"),
         lambda: (tmp_path / "package/new.py").write_text(""),
-        lambda: monkeypatch.setattr(report_cache, "_tools", lambda: ["another ptxas"]),
+        lambda: monkeypatch.setattr(report_cache, "_tools", lambda _: ["another ptxas"]),
     ]
     for count, change in enumerate(changes, 1):
         change()

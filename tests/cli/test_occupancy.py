@@ -3,8 +3,8 @@ import json
 import pytest
 
 
-def test_json_is_the_occupancy_object(regwise_cli):
-    result = regwise_cli("occupancy", "--arch=sm_90", "--registers=168", "--block=256", "--json")
+def test_json_is_the_occupancy_object(regwise_here):
+    result = regwise_here("occupancy", "--arch=sm_90", "--registers=168", "--block=256", "--json")
     record = json.loads(result.stdout)
     assert (record["blocks"], record["warps"], record["limit"]) == (1, 8, "registers")
     assert record["step_up"] == {"registers": 128, "blocks": 2, "shared_bytes": 0}
@@ -41,5 +41,5 @@ def test_json_is_the_occupancy_object(regwise_cli):
         ),
     ],
 )
-def test_words(regwise_cli, needs, lines):
-    assert regwise_cli("occupancy", "--arch", "sm_90", *needs.split()).stdout.splitlines() == lines
+def test_words(regwise_here, needs, lines):
+    assert regwise_here("occupancy", "--arch", "sm_90", *needs.split()).stdout.splitlines() == lines

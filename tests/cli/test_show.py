@@ -11,10 +11,10 @@ SOURCE = TESTS / "listing" / "kernels" / "crowded.cu"
 
 
 @pytest.fixture(scope="module")
-def show(regwise_cli):
+def show(regwise_here):
     @functools.cache
     def run(*args, path=SOURCE, **env):
-        result = regwise_cli("show", path, "--arch", "sm_90", *args, env=env)
+        result = regwise_here("show", path, "--arch", "sm_90", *args, env=env)
         assert (result.returncode, result.stderr) == (0, "")
         return result.stdout
 
@@ -86,13 +86,13 @@ def test_a_file_as_people_save_it_reads_the_same(show, tmp_path):
 def test_source_cannot_steer_the_terminal(show, tmp_path):
     path = tmp_path / "k.cu"
     path.write_text("__global__ void k(int *out) { *out = 1; }  // \x1b[2J [bold]x\n")
-    text = show(path=path)
+    text = show("--", "-lineinfo", path=path)
     assert "\x1b" not in text
     assert "[2J [bold]x" in text
 
 
 @pytest.mark.parametrize("options", [("--variable", "gpa"), ("--line", "2")])
-def test_a_miss_is_one_message_and_status_2(regwise_cli, options):
-    result = regwise_cli("show", SOURCE, "--arch", "sm_90", *options)
+def test_a_miss_is_one_message_and_status_2(regwise_here, options):
+    result = regwise_here("show", SOURCE, "--arch", "sm_90", *options)
     assert (result.returncode, result.stdout) == (2, "")
     assert re.fullmatch(r"error: .*\nhelp: .*\n", result.stderr)

@@ -192,31 +192,31 @@ def test_the_input_is_not_overwritten_and_a_cubin_is_refused(fit, kernels):
         fit("k.cubin", blocks=2)
 
 
-def test_the_launcher_builds_what_the_command_promised(
-    regwise_cli, kernels, nvcc, launcher, tmp_path
-):
+@pytest.mark.usefixtures("fit")
+def test_the_launcher_builds_what_the_command_promised(regwise_cli, kernels, nvcc, launcher):
     options = ["--arch=sm_90", "--block=128", "--registers=56", "--park=body", "--budget=0.01"]
-    run = regwise_cli("fit", kernels, *options, "--json", cwd=tmp_path)
+    run = regwise_cli("fit", kernels, *options, "--json")
     assert run.returncode == 0, run.stderr
     results = {kernel["name"]: kernel for kernel in json.loads(run.stdout)["kernels"]}
     assert results["neighbour"]["plan"] == {}
 
-    log = nvcc("-arch=sm_90", "-c", kernels, cwd=tmp_path, launcher=launcher, arch=False).stderr
+    log = nvcc("-arch=sm_90", "-c", kernels, launcher=launcher, arch=False).stderr
     assert "rewritten, not timed; a block may now have at most 128 threads" in log
     command = [find_tool("cuobjdump").path, "-res-usage", "kernels.o"]
-    usage = subprocess.check_output(command, cwd=tmp_path, text=True)
+    usage = subprocess.check_output(command, text=True)
     built = re.search(r"Function relax:\s+REG:(\d+) STACK:(\d+) SHARED:(\d+)", usage).groups()
     relax, reserved = results["relax"], 1024
     counts = relax["registers"]["allocated"], relax["stack_bytes"], relax["shared_bytes"] + reserved
     assert tuple(map(int, built)) == counts
 
 
-def test_the_command_exits_1_with_the_nearest_result(regwise_cli, kernels, tmp_path):
+@pytest.mark.usefixtures("fit")
+def test_the_command_exits_1_with_the_nearest_result(regwise_here, kernels):
     options = ["--arch=sm_90", "-k", "neighbour", "--block=256", "--blocks=2", "-o", "near.ptx"]
-    run = regwise_cli("fit", kernels, *options, cwd=tmp_path)
+    run = regwise_here("fit", kernels, *options)
     assert run.returncode == 1
     assert "reason      its launch bounds allow 128 threads" in run.stdout
-    assert [path.name for path in tmp_path.iterdir()] == ["near.ptx"]
+    assert [path.name for path in Path().iterdir()] == ["near.ptx"]
 
 
 def test_a_kernel_that_trades_registers_gets_no_other_cap(fit):

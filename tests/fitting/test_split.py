@@ -24,10 +24,10 @@ MAIN = Path(__file__).parent / "stages_main.cu"
 
 
 @pytest.fixture(scope="module")
-def written(tmp_path_factory, regwise_cli):
+def written(tmp_path_factory, regwise_here):
     folder = tmp_path_factory.mktemp("split here")
     words = ["--split", SOURCE, "-k", "two_stages", "--block", 256, "-o", "out.ptx", "--json"]
-    run = regwise_cli("fit", *words, cwd=folder)
+    run = regwise_here("fit", *words, cwd=folder)
     assert run.returncode == 0, run.stderr
     report = json.loads(run.stdout)
     command = [find_tool("ptxas").path, "-v", *report["ptxas"], "out.ptx", "-o", "out.cubin"]
@@ -74,9 +74,9 @@ def test_the_finding_gives_a_line_that_fit_takes(written):
     assert all(half.occupancy.blocks >= 2 for half in result.halves)
 
 
-def test_without_a_legal_cut_it_says_why_and_writes_nothing(tmp_path, regwise_cli):
+def test_without_a_legal_cut_it_says_why_and_writes_nothing(tmp_path, regwise_here):
     words = [SMALL, "-k", "tested", "--block", 256, "--split", "-o", "out.ptx"]
-    run = regwise_cli("fit", *words, cwd=tmp_path)
+    run = regwise_here("fit", *words, cwd=tmp_path)
     assert run.returncode == 1
     assert "it is inside a loop" in run.stdout
     assert not list(tmp_path.iterdir())

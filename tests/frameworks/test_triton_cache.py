@@ -22,8 +22,8 @@ from regwise.toolchain.ptxas import make_recipe
 from regwise.toolchain.tools import find_tool
 
 
-def test_the_command_names_python_lines_and_variables(triton_cache, regwise_cli):
-    result = regwise_cli("explain", triton_cache.parent, "--json")
+def test_the_command_names_python_lines_and_variables(triton_cache, regwise_here):
+    result = regwise_here("explain", triton_cache.parent, "--json")
     (kernel,) = json.loads(result.stdout)["kernels"]
     own = Cubin((triton_cache / "ring.cubin").read_bytes()).resources("ring")
     assert kernel["registers"]["allocated"] == own.registers
@@ -68,8 +68,8 @@ def test_a_notebook_gets_escaped_html_and_nothing_is_printed(triton_cache, capsy
         (["cache", "--", "-O1"], "flags can change nothing"),
     ],
 )
-def test_bad_input_gets_one_message(triton_cache, regwise_cli, arguments, words):
-    result = regwise_cli("explain", *arguments, cwd=triton_cache.parents[1])
+def test_bad_input_gets_one_message(triton_cache, regwise_here, arguments, words):
+    result = regwise_here("explain", *arguments, cwd=triton_cache.parents[1])
     assert (result.returncode, result.stdout) == (2, "")
     assert words in result.stderr
 

@@ -128,6 +128,6 @@ def test_each_architecture_is_reported_and_a_changed_entry_is_seen(root, monkeyp
     assert [k.shared_bytes for k in regwise.explain("src/alone.cu", arch="sm_86").kernels] == [256]
 
 
-def test_the_command_line_names_a_database(root, regwise_cli):
-    run = regwise_cli("explain", "src/step.cu", "-p", "src")
+def test_the_command_line_names_a_database(root, regwise_here):
+    run = regwise_here("explain", "src/step.cu", "-p", "src")
     assert (run.returncode, "src/compile_commands.json does not exist" in run.stderr) == (2, True)

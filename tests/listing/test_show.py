@@ -159,8 +159,8 @@ def test_a_bare_number_needs_one_file_to_refer_to(tmp_path):
     path = tmp_path / "parts" / "all.cu"
     path.write_text('#include "../one.cuh"\n#include "../two.cuh"\n')
     with pytest.raises(regwise.RegwiseError, match=r"several files: one\.cuh, two\.cuh"):
-        show(path, line=2)
-    (passage,) = passages(show(path, line=2, kernel="two"))
+        show(path, line=2, flags=("-lineinfo",))
+    (passage,) = passages(show(path, line=2, kernel="two", flags=("-lineinfo",)))
     assert passage.source[0].text == "*out += 1;"
 
 

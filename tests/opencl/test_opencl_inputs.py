@@ -29,8 +29,8 @@ def no_driver(monkeypatch):
     monkeypatch.setattr("regwise.inputs.opencl.local_gpus", list)
 
 
-def test_a_file_is_explained_in_opencls_terms(regwise_cli):
-    result = regwise_cli("explain", KERNELS / "stack.cl", "--", CAP)
+def test_a_file_is_explained_in_opencls_terms(regwise_here):
+    result = regwise_here("explain", KERNELS / "stack.cl", "--", CAP)
     report = regwise.explain(KERNELS / "stack.cl", flags=[CAP], overview=True)
 
     assert result.returncode == 0, result.stderr

@@ -6,6 +6,7 @@ from pathlib import Path
 import pytest
 
 from regwise.analysis.explain import study
+from regwise.analysis.listings import start_listings
 from regwise.sass.moves import address_offset
 from regwise.toolchain.nvcc import compile_to_ptx
 
@@ -22,7 +23,9 @@ def studies(tmp_path_factory):
             ptx = compile_to_ptx(path, (), "sm_75").ptx
             path = tmp_path_factory.mktemp("ptx") / "kernel.ptx"
             path.write_text(ptx)
-        return {each.kernel.name: each for each in study(path, arch=arch)}
+        found = study(path, arch=arch)
+        start_listings([each.subject for each in found])  # one run of nvdisasm for all
+        return {each.kernel.name: each for each in found}
 
     return read
 
@@ -131,7 +134,7 @@ def test_every_spilled_byte_and_every_live_register_is_accounted_for(studies, na
 
 
 def test_a_register_that_a_library_routine_borrows_is_its_callers_value():
-    (kernel,) = study(HERE / "borrowed.cu", arch="sm_90")
+    (kernel,) = study(HERE / "borrowed.cu", arch="sm_90", flags=["-lineinfo"])
     borrowed = [
         value
         for value in kernel.values.all

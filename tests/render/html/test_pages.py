@@ -261,11 +261,11 @@ def test_parked_values_are_marked(visit, atlas, source, tmp_path):
 
 
 def test_a_cubin_without_lines_has_the_machine_code_alone(
-    visit, atlas, source, nvcc, regwise_cli, tmp_path
+    visit, atlas, source, nvcc, regwise_here, tmp_path
 ):
     cubin, path = tmp_path / "bare.cubin", tmp_path / "bare.html"
     nvcc("-cubin", "-arch=sm_90", source, "-o", cubin, arch=False)
-    result = regwise_cli("explain", cubin, "-k", "roomy", "--html", path, "--json")
+    result = regwise_here("explain", cubin, "-k", "roomy", "--html", path, "--json")
     assert (result.returncode, result.stderr) == (0, f"wrote {path}\n")
     live = json.loads(result.stdout)["kernels"][0]["registers"]["live"]
     page = visit(path)
@@ -276,9 +276,9 @@ def test_a_cubin_without_lines_has_the_machine_code_alone(
 
 
 @pytest.mark.parametrize(("page", "words"), [("k.cu", "end in .html"), ("no/k.html", "no folder")])
-def test_a_bad_destination_is_refused_before_any_work(regwise_cli, tmp_path, page, words):
+def test_a_bad_destination_is_refused_before_any_work(regwise_here, tmp_path, page, words):
     (tmp_path / "k.cu").write_text("precious")
-    result = regwise_cli("explain", "k.cu", "--html", page, cwd=tmp_path)
+    result = regwise_here("explain", "k.cu", "--html", page, cwd=tmp_path)
     assert (result.returncode, (tmp_path / "k.cu").read_text()) == (2, "precious")
     assert words in result.stderr
 
