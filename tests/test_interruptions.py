@@ -63,10 +63,12 @@ def descendants(pid):
     return found
 
 
-def is_alive(pid):
+def states(pid):
+    """Of its threads: S is asleep, Z has ended."""
     with contextlib.suppress(OSError):
-        return Path(f"/proc/{pid}/stat").read_text().rpartition(") ")[2][0] != "Z"
-    return False
+        threads = Path(f"/proc/{pid}/task").iterdir()
+        return {(thread / "stat").read_text().rpartition(") ")[2][0] for thread in threads}
+    return {"Z"}
 
 
 def soon(condition):
@@ -98,10 +100,12 @@ def interrupt(tmp_path):
                 assert soon(
                     lambda: any(map(re.compile(busy).match, descendants(process.pid).values()))
                 )
+                # Until then it may not have told a watcher of the child that it has just started.
+                assert soon(lambda: states(process.pid) == {"S"})
                 started = descendants(process.pid)
                 send(process.pid, number)
-                errors = process.communicate(timeout=60)[1]
-                assert soon(lambda: not any(map(is_alive, started))), started
+                errors = process.communicate(timeout=30)[1]
+                assert soon(lambda: all(states(pid) == {"Z"} for pid in started)), started
             finally:
                 with contextlib.suppress(ProcessLookupError):
                     os.killpg(process.pid, signal.SIGKILL)

@@ -9,8 +9,10 @@ from concurrent.futures import ThreadPoolExecutor
 import pytest
 from msgspec.structs import replace
 
+from regwise.comparison import check
 from regwise.storage import cache
 from regwise.storage.atomic import write_atomically, write_together
+from regwise.storage.baselines import read_baseline
 from regwise.storage.plans import read_plans, update_plans
 from regwise.storage.scratch import PREFIX, scratch_folder
 from regwise.toolchain.ptxas import assemble, make_recipe
@@ -69,6 +71,22 @@ def test_runs_that_add_plans_at_once_lose_none(tmp_path, samples):
     with ThreadPoolExecutor(len(names)) as pool:
         list(pool.map(lambda name: update_plans(path, [replace(tuned, name=name)]), names))
     assert sorted(plan.name for plan in read_plans(path)) == names
+
+
+def test_an_update_of_the_baseline_keeps_one_that_ended_meanwhile(tmp_path, monkeypatch):
+    def update(arch):
+        cubin = tmp_path / f"{arch}.cubin"
+        cubin.write_bytes(assemble(PTX.replace("sm_90", arch), make_recipe(arch)).cubin)
+        check.check(cubin, arch=arch, baseline=tmp_path / "baseline.json", update_baseline=True)
+
+    def overtake(_):
+        monkeypatch.undo()
+        update("sm_80")
+
+    monkeypatch.setattr(check, "read_code", overtake)
+    update("sm_90")
+    kernels = read_baseline(tmp_path / "baseline.json").kernels
+    assert {kernel.arch for kernel in kernels} == {"sm_80", "sm_90"}
 
 
 def test_only_old_scratch_folders_count_as_abandoned(tmp_path):

@@ -28,6 +28,7 @@ def record(
 
     The program keeps its standard output and its exit status; the summary goes to standard error.
     With --json the summary takes standard output, and the program's goes to standard error.
+    The recording holds the program's data, so only you can read it.
     """
     from regwise.render.json import print_json
     from regwise.render.terminal.profile import print_profile

@@ -5,9 +5,7 @@ import os
 import re
 import secrets
 import shutil
-import signal
 import sys
-import threading
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 
@@ -15,14 +13,13 @@ import msgspec
 
 from regwise.device.native_code import probes_cubin, recorder_library
 from regwise.device.recording_folder import drafting, publish
+from regwise.device.signal_relay import SignalRelay
 from regwise.hardware.gpus import local_gpus, require_gpu
 from regwise.model.errors import RegwiseError
 from regwise.model.recording import FORMAT, Manifest
 from regwise.storage.cache import file_stamp
 from regwise.storage.text import printable
 from regwise.toolchain.children import Child
-
-_SIGNALS = (signal.SIGINT, signal.SIGTERM, signal.SIGHUP)
 
 
 @contextlib.contextmanager
@@ -45,6 +42,7 @@ def running_recorded(
     manifest = Manifest(format=FORMAT, id=secrets.token_hex(16), command=words, program_stamp=stamp)
     files = {f"{gpu.arch}.cubin": probes_cubin(gpu.arch) for gpu in local_gpus()}
     files["recorder.so"] = recorder_library()
+    relay = SignalRelay()
     with drafting(folder) as draft:
         # Not in the system's folder for temporary files, from which clusters often let nothing run.
         for name, content in files.items():
@@ -59,15 +57,14 @@ def running_recorded(
         }
         output = sys.__stderr__ if quiet else None
         with (
+            relay.catching(),
             Child(command, env=environment, stdout=output, close_fds=False) as program,
-            _passing_signals_to(program) as received,
         ):
+            relay.lead_to(program)
             ended = msgspec.structs.replace(manifest, exit_status=program.wait())
             place = publish(draft, folder, ended)
         yield place
-    # Ctrl-C is how some programs are ended. The others were meant for regwise too.
-    for number in received - {signal.SIGINT}:
-        signal.raise_signal(number)
+    relay.raise_again()
 
 
 def program_stamp(command: Sequence[str]) -> str:
@@ -86,28 +83,3 @@ def program_stamp(command: Sequence[str]) -> str:
 def _loosened(pattern: str) -> str:
     """A glob for the recorder, which matches all that `pattern` does however names are spaced."""
     return "" if "[" in pattern else re.sub(r"\W+", "*", pattern)
-
-
-@contextlib.contextmanager
-def _passing_signals_to(program: Child) -> Iterator[set[int]]:
-    """The program decides what a signal means, and regwise waits for it. Gives those received."""
-    received: set[int] = set()
-
-    def pass_on(number: int, _: object) -> None:
-        received.add(number)
-        # A terminal's Ctrl-C has reached the program already.
-        if number != signal.SIGINT or not _has_the_terminal():
-            program.send_signal(number)
-
-    with contextlib.ExitStack() as stack:
-        if threading.current_thread() is threading.main_thread():
-            for number in _SIGNALS:
-                if signal.getsignal(number) not in (signal.SIG_IGN, None):
-                    stack.callback(signal.signal, number, signal.signal(number, pass_on))
-        yield received
-
-
-def _has_the_terminal() -> bool:
-    with contextlib.suppress(OSError), Path(os.ctermid()).open("rb") as terminal:
-        return os.tcgetpgrp(terminal.fileno()) == os.getpgrp()
-    return False
