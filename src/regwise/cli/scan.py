@@ -52,7 +52,7 @@ def scan(
 
     if json and csv:
         raise RegwiseError("--json and --csv cannot both be printed", help="choose one")
-    workers = workers_for(paths) if dask is None else cluster_workers(dask)
+    workers = workers_for(paths, arch) if dask is None else cluster_workers(dask)
     found = scan_on(workers, paths, kernel, arch, block, min_registers, spilling, cast(Order, sort))
     if json:
         print_scan_json(found, top or None)

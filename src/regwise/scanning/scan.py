@@ -12,7 +12,7 @@ from typing import Any
 
 from regwise.analysis.launch import check_block
 from regwise.analysis.ranking import rank
-from regwise.binary.files import find_binaries, reading_threads
+from regwise.binary.files import reading_threads
 from regwise.cluster.executor import cluster_workers
 from regwise.hardware.architectures import arch_order
 from regwise.inputs.selection import matches, no_match
@@ -20,7 +20,7 @@ from regwise.model.errors import RegwiseError
 from regwise.model.scan import Order, Problem, Scan, ScannedKernel
 from regwise.scanning.counts import counts_of
 from regwise.scanning.remote import result_of, submit
-from regwise.scanning.tasks import Result, Task, plan_tasks
+from regwise.scanning.tasks import Result, Task, plan_scan
 from regwise.storage.text import printable
 from regwise.toolchain.demangle import demangle, demangle_together, short_name
 
@@ -82,7 +82,7 @@ def scan_on(
     found = 0
     with (
         workers as executor,
-        contextlib.closing(_results(_plan(paths, arch), executor)) as results,
+        contextlib.closing(_results(plan_scan(paths, arch), executor)) as results,
     ):
         for result in results:
             problems += result.problems
@@ -113,14 +113,6 @@ def _check(paths: Sequence[str | os.PathLike[str]], arch: str | None, sort: str)
         raise RegwiseError(f"unknown architecture `{arch}`", help="write it as sm_90")
     if sort not in _ORDERS:
         raise RegwiseError(f"cannot sort by `{sort}`", help=f"choose from {', '.join(_ORDERS)}")
-
-
-def _plan(paths: Sequence[str | os.PathLike[str]], arch: str | None) -> Iterator[Task | Result]:
-    for found in find_binaries(paths):
-        if isinstance(found, Problem):
-            yield Result(found.file, [], [found], set())
-        else:
-            yield from plan_tasks(found, arch)
 
 
 def _results(work: Iterator[Task | Result], executor: Executor) -> Generator[Result, None, None]:

@@ -4,6 +4,7 @@
 lasts, so it may be run again if its worker dies.
 """
 
+import os
 from collections.abc import Iterable, Iterator
 from itertools import groupby
 from operator import attrgetter
@@ -11,7 +12,7 @@ from operator import attrgetter
 from msgspec import Struct
 
 from regwise.binary.cubin import Cubin
-from regwise.binary.files import Binary, Mapping
+from regwise.binary.files import Binary, Mapping, find_binaries
 from regwise.binary.images import Damage, Image, ptx_kernels, read_image
 from regwise.hardware.architectures import is_chosen
 from regwise.model.errors import RegwiseError
@@ -47,8 +48,16 @@ class Result(Struct, frozen=True):
     """Those that were passed over."""
 
 
-def plan_tasks(binary: Binary, arch: str | None) -> Iterator[Task | Result]:
-    """Reads headers only. What they settle by themselves comes last, as a result."""
+def plan_scan(paths: Iterable[str | os.PathLike[str]], arch: str | None) -> Iterator[Task | Result]:
+    """Reads headers only. What they settle alone comes after a file's tasks, as a result."""
+    for found in find_binaries(paths):
+        if isinstance(found, Problem):
+            yield Result(found.file, [], [found], set())
+        else:
+            yield from _plan_file(found, arch)
+
+
+def _plan_file(binary: Binary, arch: str | None) -> Iterator[Task | Result]:
     if binary.entry is not None:
         yield Task(binary, None, arch)
         return

@@ -7,23 +7,37 @@ import contextlib
 import ctypes
 import os
 import signal
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator, Sequence
 from concurrent.futures import BrokenExecutor, Executor
-from pathlib import Path
 
 from regwise.binary.files import reading_threads
 from regwise.model.errors import RegwiseError
+from regwise.scanning.tasks import Task, plan_scan
 
 _MOST_WORKERS = 3
 """Each holds a whole cubin, and more would wait for the one process that names the kernels."""
-_SMALL_BYTES = 4 << 20
-"""A file of this size is read in about the time that it takes to start the processes."""
+_LITTLE_BYTES = 64 << 20
+"""Of cubins, once expanded. For fewer, starting the processes takes longer than they save."""
 _PR_SET_PDEATHSIG = 1
 
 
-def workers_for(paths: Iterable[str]) -> contextlib.AbstractContextManager[Executor]:
-    sizes = (path.stat().st_size if path.is_file() else _SMALL_BYTES for path in map(Path, paths))
-    return reading_threads() if sum(sizes) < _SMALL_BYTES else forked_workers()
+def workers_for(
+    paths: Sequence[str], arch: str | None
+) -> contextlib.AbstractContextManager[Executor]:
+    return reading_threads() if _is_little(paths, arch) else forked_workers()
+
+
+def _is_little(paths: Sequence[str], arch: str | None) -> bool:
+    """Folders and wheels count as large, since sizing them up is itself much of the work."""
+    if any(map(os.path.isdir, paths)):
+        return False
+    size = 0
+    for task in plan_scan(paths, arch):
+        if isinstance(task, Task):
+            size += sum(image.size for image in task.images or ())
+            if task.images is None or size > _LITTLE_BYTES:
+                return False
+    return True
 
 
 @contextlib.contextmanager
