@@ -1,6 +1,8 @@
 // The arguments of the first launch of a shape, and the bits in which any other's have differed.
 #pragma once
 
+#include <optional>
+
 #include "launch.h"
 
 namespace regwise {
@@ -8,6 +10,7 @@ namespace regwise {
 class Arguments {
  public:
   void add(const Launch& launch, const Layout& layout) {
+    first_.reserve(layout.size()), varied_.reserve(layout.size());
     for (size_t i = 0; i < layout.size(); ++i) {
       std::string_view value = launch.argument(layout, i);
       if (i == first_.size()) {
@@ -19,9 +22,13 @@ class Arguments {
     }
   }
 
-  void describe_if_changed(Object& line) {
-    if (std::exchange(changed_, false))
-      line.set("arguments", in_hex(first_)).set("varied", in_hex(varied_));
+  // A copy, unless it would be the same as the last.
+  std::optional<Arguments> if_changed() {
+    return std::exchange(changed_, false) ? std::optional(*this) : std::nullopt;
+  }
+
+  void describe(Object& line) const {
+    line.set("arguments", in_hex(first_)).set("varied", in_hex(varied_));
   }
 
  private:

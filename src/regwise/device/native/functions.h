@@ -30,13 +30,19 @@ class Functions {
   Functions(Folder& folder, Images& images, Ledger& ledger, std::string pattern)
       : folder_(folder), images_(images), ledger_(ledger), pattern_("*" + pattern + "*") {}
 
+  // Null for a handle that has not been launched in this context.
+  std::shared_ptr<const Function> known(CUcontext context, CUfunction handle) {
+    std::lock_guard lock(mutex_);
+    auto found = known_.find({context, handle});
+    return found == known_.end() ? nullptr : found->second;
+  }
+
+  // The context must be current.
   std::shared_ptr<const Function> find(CUcontext context, CUfunction handle) {
-    std::unique_lock lock(mutex_);
-    if (auto known = known_.find({context, handle}); known != known_.end()) return known->second;
-    lock.unlock();
-    auto found = std::make_shared<const Function>(resolve(handle));
-    lock.lock();
-    return known_[{context, handle}] = found;
+    if (auto function = known(context, handle)) return function;
+    auto function = std::make_shared<const Function>(resolve(handle));
+    std::lock_guard lock(mutex_);
+    return known_[{context, handle}] = function;
   }
 
   // The driver uses a handle again after its code is unloaded.

@@ -34,8 +34,8 @@ using JitOptions = std::vector<std::array<Word, 2>>;
 // The options that change the code. The others are log buffers and the like.
 inline JitOptions jit_options(unsigned count, const CUjit_option* keys, void* const* values) {
   static const std::set<CUjit_option> kept = {
-      CU_JIT_MAX_REGISTERS,      CU_JIT_OPTIMIZATION_LEVEL,    CU_JIT_GENERATE_DEBUG_INFO,
-      CU_JIT_GENERATE_LINE_INFO, CU_JIT_MAX_THREADS_PER_BLOCK, CU_JIT_MIN_CTA_PER_SM,
+      CU_JIT_MAX_REGISTERS,      CU_JIT_OPTIMIZATION_LEVEL,       CU_JIT_GENERATE_DEBUG_INFO,
+      CU_JIT_GENERATE_LINE_INFO, CU_JIT_MAX_THREADS_PER_BLOCK,    CU_JIT_MIN_CTA_PER_SM,
       CU_JIT_CACHE_MODE,         CU_JIT_OVERRIDE_DIRECTIVE_VALUES};
   JitOptions options;
   for (unsigned i = 0; i < count; ++i)

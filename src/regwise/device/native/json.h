@@ -22,7 +22,8 @@ class Object {
  public:
   template <class Value>
   Object& set(const char* key, const Value& value) {
-    fields_.append(fields_.empty() ? "\"" : ",\"").append(key).append("\":").append(encode(value));
+    fields_.append(fields_.empty() ? "\"" : ",\"").append(key).append("\":");
+    put(value);
     return *this;
   }
 
@@ -30,24 +31,26 @@ class Object {
 
  private:
   template <class Value>
-  static std::string encode(const Value& value) {
+  void put(const Value& value) {
     if constexpr (std::is_same_v<Value, bool>) {
-      return value ? "true" : "false";
+      fields_ += value ? "true" : "false";
     } else if constexpr (std::is_integral_v<Value>) {
-      return std::to_string(value);
+      fields_ += std::to_string(value);
     } else if constexpr (std::is_same_v<Value, Object>) {
-      return value.text();
+      fields_.append("{").append(value.fields_).append("}");
     } else if constexpr (std::is_convertible_v<Value, std::string_view>) {
-      std::string text = "\"";
-      for (const char& c : std::string_view(value)) {
-        bool plain = c >= ' ' && c <= '~' && c != '"' && c != '\\';
-        text += plain ? std::string(1, c) : "\\u00" + hex({&c, 1});
-      }
-      return text + "\"";
+      fields_ += '"';
+      for (const char& c : std::string_view(value))
+        if (c >= ' ' && c <= '~' && c != '"' && c != '\\') fields_ += c;
+        else fields_ += "\\u00" + hex({&c, 1});
+      fields_ += '"';
     } else {
-      std::string text;
-      for (const auto& item : value) text += (text.empty() ? "" : ",") + encode(item);
-      return "[" + text + "]";
+      fields_ += '[';
+      for (const auto& item : value) {
+        if (fields_.back() != '[') fields_ += ',';
+        put(item);
+      }
+      fields_ += ']';
     }
   }
 

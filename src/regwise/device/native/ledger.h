@@ -14,7 +14,7 @@
 #include <utility>
 
 #include "arguments.h"
-#include "folder.h"
+#include "journal.h"
 
 namespace regwise {
 
@@ -62,7 +62,7 @@ struct Run {
 
 class Ledger {
  public:
-  explicit Ledger(Folder& folder) : folder_(folder) {}
+  explicit Ledger(Folder& folder) : journal_(folder) {}
 
   // `facts` tell apart kernels of one name, and go into the journal.
   Kernel* kernel(const std::string& name, Object facts, bool wanted) {
@@ -114,12 +114,14 @@ class Ledger {
     write_journal();
   }
 
+  // Launches go on meanwhile, so the lock is held for one run at a time.
   void add_times(const std::vector<Run>& runs) {
-    std::lock_guard lock(mutex_);
+    std::vector<Tally*> timed;
     for (const Run& run : runs) {
+      std::lock_guard lock(mutex_);
       Tally& tally = tally_of(run);
       log_shape(tally);
-      if (tally.launches++ == 0) unlogged_.push_back(&tally);
+      if (tally.launches++ == 0) timed.push_back(&tally);
       tally.nanoseconds += run.nanoseconds;
       Kernel& kernel = *tally.kernel;
       kernel.nanoseconds += run.nanoseconds;
@@ -127,30 +129,11 @@ class Ledger {
       kernel.launches += run.shape.graph;
       reckon(kernel);
     }
-  }
-
-  void log_times() {
-    std::unique_lock lock(mutex_);
-    for (Tally* tally : std::exchange(unlogged_, {})) {
-      Object line;
-      line.set("type", "time").set("shape", tally->id);
-      line.set("launches", std::exchange(tally->launches, 0));
-      line.set("nanoseconds", std::exchange(tally->nanoseconds, 0));
-      tally->arguments.describe_if_changed(line);
-      log(line);
-    }
-    lock.unlock();
+    for (Tally* tally : timed) log_time(*tally);
     write_journal();
   }
 
-  // Launches on other threads go on meanwhile.
-  void write_journal() {
-    std::lock_guard in_order(writing_);
-    std::unique_lock lock(mutex_);
-    std::string lines = std::exchange(unwritten_, {});
-    lock.unlock();
-    if (!lines.empty()) folder_.log(lines);
-  }
+  void write_journal() { journal_.write(); }
 
  private:
   static constexpr unsigned kSamples = 8;
@@ -202,26 +185,39 @@ class Ledger {
 
   void log_shape(Tally& tally) {
     if (std::exchange(tally.logged, true)) return;
-    const Shape& s = tally.shape;
-    Object shape;
-    shape.set("grid", s.grid).set("block", s.block).set("shared_bytes", s.shared_bytes);
-    shape.set("cooperative", s.cooperative).set("graph", s.graph);
-    if (volume(s.cluster)) shape.set("cluster", s.cluster);
-    Object line;
-    line.set("type", "shape").set("id", tally.id).set("kernel", tally.kernel->id);
-    log(line.set("shape", shape));
+    journal_.add([&tally] {
+      const Shape& s = tally.shape;
+      Object shape, line;
+      shape.set("grid", s.grid).set("block", s.block).set("shared_bytes", s.shared_bytes);
+      shape.set("cooperative", s.cooperative).set("graph", s.graph);
+      if (volume(s.cluster)) shape.set("cluster", s.cluster);
+      line.set("type", "shape").set("id", tally.id).set("kernel", tally.kernel->id);
+      return line.set("shape", shape);
+    });
   }
 
-  void log(const Object& line) { unwritten_.append(line.text()).push_back('\n'); }
+  void log_time(Tally& tally) {
+    std::lock_guard lock(mutex_);
+    journal_.add([id = tally.id, launches = std::exchange(tally.launches, 0),
+                  nanoseconds = std::exchange(tally.nanoseconds, 0),
+                  arguments = tally.arguments.if_changed()] {
+      Object line;
+      line.set("type", "time").set("shape", id).set("launches", launches);
+      if (arguments) arguments->describe(line);
+      return line.set("nanoseconds", nanoseconds);
+    });
+  }
 
-  Folder& folder_;
-  std::mutex mutex_, writing_;
+  void log(const Object& line) {
+    journal_.add([line] { return line; });
+  }
+
+  Journal journal_;
+  std::mutex mutex_;
   std::map<std::string, Kernel> kernels_;
   std::unordered_map<std::string_view, Kernel*> by_name_;
   std::pmr::unsynchronized_pool_resource pool_;
   std::pmr::unordered_map<uint32_t, Tally*> in_flight_{&pool_};
-  std::vector<Tally*> unlogged_;
-  std::string unwritten_;
   unsigned shapes_ = 0;
   double expected_time_ = 0;
 };

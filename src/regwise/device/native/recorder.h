@@ -29,15 +29,19 @@ class Recorder {
         probe_folder_(std::move(probes)) {}
 
   void before_launch(Launch launch, CUcontext current, uint32_t correlation, Call& call) {
-    CUcontext context = context_of(launch.stream, current);
-    if (!launch.handle || !context) return;
-    InContext there(context, current);
-    auto function = functions.find(context, launch.handle);
+    if (!launch.handle) return;
+    // Asking for the stream's context takes time, and most launches are counted alike in any.
+    auto function = functions.known(current, launch.handle);
+    if (!function) {
+      CUcontext context = context_of(launch.stream, current);
+      if (!context) return;
+      InContext there(context, current);
+      function = functions.find(context, launch.handle);
+    }
     if (!volume(launch.shape.cluster)) launch.shape.cluster = function->cluster;
     launch.shape.graph = is_capturing(launch.stream);
     call.ticket = ledger.admit(function->kernel, launch, function->layout, correlation);
-    if (call.ticket.sampled)
-      noting_obstacles(call, [&] { begin_snapshot(launch, *function, context, call); });
+    if (call.ticket.sampled) noting_obstacles(call, [&] { begin_snapshot(launch, current, call); });
   }
 
   void after_launch(bool launched, CUcontext current, uint32_t correlation, Call& call) {
@@ -88,8 +92,10 @@ class Recorder {
     return implicit || captures || !WORKS(cuStreamGetCtx, stream, &own) ? current : own;
   }
 
-  void begin_snapshot(const Launch& launch, const Function& function, CUcontext context,
-                      Call& call) {
+  void begin_snapshot(const Launch& launch, CUcontext current, Call& call) {
+    CUcontext context = context_of(launch.stream, current);
+    InContext there(context, current);
+    const Function function = *functions.find(context, launch.handle);
     std::vector<std::string> arguments = launch.arguments(function.layout);
     call.alone = gate.enter_alone(kPatience);
     call.inside_gate = true;

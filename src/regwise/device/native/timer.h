@@ -76,7 +76,6 @@ class Timer {
     }
     ledger_->add_times(runs);
     std::free(buffer);
-    ledger_->log_times();
   }
 
   static bool counts(const CUpti_ActivityKernel9& run) {
