@@ -17,7 +17,7 @@ WORKLOADS = {
     "kernels": (4_000, "200 different kernels"),
     "shapes": (15_000, "a new grid at every launch"),
     "graph": (15_000, "short kernels in a graph"),
-    "malloc": (500, "cudaMalloc and cudaFree around each"),
+    "malloc": (5_000, "cudaMalloc and cudaFree around each"),
     "pool": (8_000, "cudaMallocAsync around each"),
 }
 
@@ -32,8 +32,7 @@ def of_workloads(runner: Runner, program: Path, rounds: int) -> Iterator[str]:
         scale = 1e6 / launches
         added = " ".join(_added(seconds, alone, scale) for seconds in (floor, recorded))
         print(f"{title:38} {alone * scale:8.2f} {added} {whole - recorded:+7.2f} s", flush=True)
-        if recorded > alone * (1 + MOST_ADDED):
-            yield f"recording adds {recorded / alone - 1:.0%} to {title}"
+        yield from _missed(title, alone, floor, recorded)
     alone, floor, recorded, _ = _medians(runs, lambda run: run.seconds - sum(_parts(run).values()))
     print(
         f"starting and ending take {alone:.2f} s; "
@@ -50,8 +49,7 @@ def of_programs(runner: Runner, listing: Path, rounds: int) -> Iterator[str]:
         alone, floor, recorded, whole = _medians(runs, lambda run: run.seconds)
         added = " ".join(_added(seconds, alone, 1) for seconds in (floor, recorded))
         print(f"{folder.name:38} {alone:8.2f} {added} {whole - recorded:+7.2f} s", flush=True)
-        if recorded > alone * (1 + MOST_ADDED):
-            yield f"recording adds {recorded / alone - 1:.0%} to {folder.name}"
+        yield from _missed(folder.name, alone, floor, recorded)
     print()
 
 
@@ -63,6 +61,14 @@ def _interleaved(runner: Runner, command: Command, rounds: int) -> list[list[Run
         for index in range(turn, turn + len(ways)):
             runs[index % len(ways)].append(ways[index % len(ways)](command))
     return [*runs, [runner.with_snapshots(command)]]
+
+
+def _missed(title: str, alone: float, floor: float, recorded: float) -> Iterator[str]:
+    if recorded > alone * (1 + MOST_ADDED):
+        yield (
+            f"{title}: recording adds {recorded / alone - 1:.0%}, "
+            f"and CUPTI alone {floor / alone - 1:.0%}"
+        )
 
 
 def _parts(run: Run) -> dict[str, float]:
