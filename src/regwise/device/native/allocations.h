@@ -64,7 +64,7 @@ class Allocations {
       unsigned long long access = 0;
       return WORKS(cuMemGetAccess, &access, &here, allocation.span.address) && access;
     }
-    // A pool serves its whole device, and a green context shares the primary context's memory.
+    // A pool serves its whole device, as does what a green context allocated.
     int home = -1;
     return WORKS(cuPointerGetAttribute, &home, CU_POINTER_ATTRIBUTE_DEVICE_ORDINAL,
                  allocation.span.address) &&

@@ -84,12 +84,12 @@ class Recorder {
   std::atomic<int> captures{0};
 
  private:
-  // A CUkernel runs in its stream's context, whichever is current. A stream that may be capturing
-  // is not asked, for that could invalidate the capture.
+  // A CUkernel runs in its stream's context, whichever is current. A green context is taken as
+  // its primary one, whose memory it shares. While a stream captures, asking could invalidate that.
   CUcontext context_of(CUstream stream, CUcontext current) const {
-    bool implicit = !stream || stream == CU_STREAM_LEGACY || stream == CU_STREAM_PER_THREAD;
     CUcontext own;
-    return implicit || captures || !WORKS(cuStreamGetCtx, stream, &own) ? current : own;
+    CUgreenCtx green;
+    return !captures && WORKS(cuStreamGetCtx_v2, stream, &own, &green) ? own : current;
   }
 
   void begin_snapshot(const Launch& launch, CUcontext current, Call& call) {
