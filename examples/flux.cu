@@ -2,7 +2,7 @@
 // reconstruction at each face and a Rusanov flux. One thread advances one cell by one time step.
 //
 //   regwise explain examples/flux.cu --block 256
-//   nvcc -arch=native examples/flux.cu -o flux && regwise tune -- ./flux
+//   nvcc -arch=sm_90 examples/flux.cu -o flux && regwise tune -- ./flux
 
 #include <cmath>
 #include <cstdio>

@@ -1,7 +1,7 @@
 // The eight nearest of some points, for each of many. The list that a thread keeps is indexed at
 // run time, so it lies in local memory.
 //
-//   nvcc -arch=native examples/nearest.cu -o nearest && regwise tune -- ./nearest
+//   nvcc -arch=sm_90 examples/nearest.cu -o nearest && regwise tune -- ./nearest
 
 #include <cstdio>
 #include <vector>

@@ -113,16 +113,17 @@ def run(tmp_path):
             encoding="utf-8",
         )
         assert result.returncode == status, f"{line}\n{result.stdout}"
+        assert "not tuned" not in result.stdout, result.stdout
         return result.stdout
 
     return run
 
 
 def assert_shown(command, output, *, is_exact):
-    """Where figures and names may differ, each heading's first word must still come in order."""
+    """Where figures and names may differ, the first word of each row must still come in order."""
     printed = iter(" ".join(line.split()) for line in output.splitlines())
     for line in command.shown:
-        if line.strip() and (is_exact or line[0].isalpha()):
+        if line.strip() and (is_exact or re.match(r" {0,2}[a-z]", line)):
             wanted = " ".join(line.split()) if is_exact else f"{line.split()[0]}..."
             pattern = ".*".join(map(re.escape, wanted.split("...")))
             found = any(re.fullmatch(pattern, each) for each in printed)

@@ -70,7 +70,8 @@ def test_a_damaged_part_of_a_build_is_not_passed_over(tmp_path):
 
 def test_an_update_keeps_other_architectures_and_other_files(samples):
     shutil.copy(samples / "baseline-1.json", BASELINE)
-    regwise.check("k.ptx", arch="sm_90", update_baseline=True)
+    updated = regwise.check("k.ptx", arch="sm_90", update_baseline=True)
+    assert any(note.startswith(f"wrote {BASELINE}") for note in updated.notes)
     kernels = {(kernel.name, kernel.arch) for kernel in read_baseline(BASELINE).kernels}
     assert kernels == {("crowded", "sm_90"), ("_Z4walkP4Node", "sm_80")}
     with pytest.raises(regwise.RegwiseError, match="is not a baseline"):

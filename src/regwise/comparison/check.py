@@ -87,6 +87,8 @@ def check(
     ]
     failures = explain_failures(cases)
     notes = [note for build in builds for note in build.notes]
+    if update_baseline:
+        notes.append(f"wrote {baseline_file}; commit it, and later builds are held to it")
     if recorded:
         added = sum(not before for before, _ in pairs)
         notes += _notes_on_baseline(recorded.ptxas_version, version, cases, added)
