@@ -63,7 +63,8 @@ def test_the_host_code_links(program):
     assert program.exists()
 
 
-def test_the_finding_gives_a_line_that_fit_takes(written):
+def test_the_finding_gives_a_line_that_fit_takes(written, monkeypatch):
+    monkeypatch.chdir(written[0])  # where the cache knows the source's compiles
     (kernel,) = regwise.explain(SOURCE, kernel="two_stages", block=256).kernels
     (finding,) = (each for each in kernel.findings if each.code == "split-point")
     assert "spread" in finding.names
