@@ -74,6 +74,14 @@ def test_a_recordings_ptxas_options_name_no_file(tmp_path, recording, monkeypatc
     assert kernel_of(recording).recipe.options == ("--opt-level=2",)
 
 
+def test_a_recordings_jit_options_name_no_host_address(recording):
+    (journal,) = recording.glob("processes/*/journal.jsonl")
+    log_buffer = '"jit_options":[[3,4096],[4,100]]'
+    journal.write_text(journal.read_text().replace('"jit_options":[]', log_buffer))
+    with pytest.raises(RegwiseError, match="jit_options"):
+        open_recording(recording)
+
+
 def test_a_recording_brings_no_source_and_no_compiler(tmp_path, recording, monkeypatch):
     compiler, source = recording / "g++", recording / "k.cu"
     compiler.write_text(f"#!/bin/sh\ntouch {tmp_path}/marker\n")
@@ -119,7 +127,7 @@ def test_a_plans_text_does_not_steer_the_terminal(tmp_path, monkeypatch, capsys)
     here = str(make_recipe("sm_90").ptxas.parent)
     variables = {"REGWISE_PLAN": "regwise.toml", "REGWISE_TARGETS": "sm_90", "_HERE_": here}
     monkeypatch.setattr(os, "environ", {**os.environ, **variables})
-    monkeypatch.setattr(os, "execvp", lambda *_: None)
+    monkeypatch.setattr("regwise.launcher.hooks._become", lambda command: None)
     monkeypatch.chdir(tmp_path)
     run_hook("ptxas", ["-arch=sm_90", "k.ptx", "-o", "k.cubin"])
     warning = capsys.readouterr().err

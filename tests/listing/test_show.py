@@ -7,7 +7,8 @@ from collections import Counter
 import pytest
 
 import regwise
-from regwise.toolchain.tools import find_tool, run_tool
+from regwise.toolchain.running import run_tool
+from regwise.toolchain.tools import find_tool
 
 
 def passages(listing):

@@ -44,7 +44,7 @@ class Buffer:
 @dataclass(frozen=True, kw_only=True)
 class Launch:
     kernel: Kernel
-    """Its cubin is what runs now; without one, the driver compiles its PTX with `jit_options`."""
+    """Its cubin is what runs now; without one, the driver compiles its PTX."""
     gpu: Gpu
     shape: Shape
     arguments: Sequence[bytes]
@@ -53,7 +53,6 @@ class Launch:
     """Asked for only if the launch is to be recorded. Earlier work must have ended on return."""
     run: Callable[[], object]
     """Makes the launch with the untuned kernel, and waits for it."""
-    jit_options: tuple[tuple[int, int], ...] = ()
     carve_out: int | None = None
     stack_limit_bytes: int = 0
     replayer: Callable[[Path, Sequence[Sample], Gpu], Replayer] = Replayer
@@ -80,7 +79,7 @@ def capture(launch: Launch, buffers: Sequence[Buffer], folder: Path) -> None:
 
     kernel, arguments = launch.kernel, tuple(argument.hex() for argument in launch.arguments)
     image = _store(folder / "code", kernel.cubin or (kernel.ptx or "").encode())
-    code = Code(image=image, jit_options=launch.jit_options)
+    code = Code(image=image)
     journal = (
         KernelEntry(id=0, name=kernel.name, gpu=launch.gpu.name, arch=launch.gpu.arch, code=code),
         ShapeEntry(id=0, kernel=0, shape=launch.shape),

@@ -2,6 +2,7 @@
 
 import contextlib
 import os
+import signal
 import sys
 from pathlib import Path
 from typing import TextIO
@@ -37,13 +38,19 @@ def _say(message: str, stream: TextIO | None = None) -> None:
     print(f"regwise-launch: {harmless(message)}", file=stream or sys.stderr, flush=True)
 
 
+def _become(command: list[str]) -> None:
+    # Python ignores this signal. If ptxas did too, it would cut its cubin short and succeed.
+    signal.signal(signal.SIGXFSZ, signal.SIG_DFL)
+    os.execvp(command[0], command)
+
+
 def _instead_of_ptxas(arguments: list[str]) -> None:
     plans = read_plans(Path(os.environ["REGWISE_PLAN"]))
     # The toolkit is that of the nvcc being launched, whichever regwise would otherwise choose.
     os.environ["CUDA_HOME"] = str(Path(os.environ["_HERE_"]).parent)
     applied = assemble_with_plans(arguments, plans, os.environ["REGWISE_TARGETS"].split(), _say)
     if not applied:
-        os.execvp("ptxas", ["ptxas", *arguments])
+        _become(["ptxas", *arguments])
     carve_outs = {name: p.carve_out for name, p in applied.items() if p.carve_out is not None}
     # With -cubin there is no host code, and no fatbinary step to take the note away.
     if carve_outs and os.environ.get("REGWISE_HOST_CODE"):
@@ -61,7 +68,7 @@ def _instead_of_tritons_ptxas(command: list[str]) -> None:
     plans = read_plans(Path(os.environ["REGWISE_PLAN"]))
     applied = assemble_with_plans(arguments, plans, (), say, tool_at("ptxas", Path(real)))
     if not applied:
-        os.execvp(real, command)
+        _become(command)
     for name, plan in applied.items():
         if plan.carve_out is not None:
             say(f"warning: {name} lacks its carve-out, which regwise.tune(kernel, ...) sets")
@@ -80,4 +87,4 @@ def _instead_of_fatbinary(arguments: list[str]) -> None:
             f"warning: {short_name(name)} has no launch stub here; set its carve-out to "
             f"{carve_outs[name]} with cudaFuncSetAttribute"
         )
-    os.execvp("fatbinary", ["fatbinary", *arguments])
+    _become(["fatbinary", *arguments])

@@ -29,6 +29,8 @@ Extent = Annotated[int, Meta(ge=0, le=2**32 - 1)]
 Dimensions = tuple[Extent, Extent, Extent]
 Arguments = tuple[Annotated[str, Meta(pattern=r"\A(?:[0-9a-f]{2})*+\Z")], ...]
 """The bytes of each, in hexadecimal."""
+JitOption = Literal[0, 7, 11, 13, 14, 31, 32, 33]
+"""Those that the recorder keeps. Some others take a host address, at which the driver writes."""
 
 
 class Manifest(Struct, frozen=True, kw_only=True):
@@ -63,7 +65,7 @@ class Code(Struct, frozen=True, kw_only=True):
     image: Digest
     linked_ptx: Digest | None = None
     """The PTX that cuLink made the image from, when it had no other input."""
-    jit_options: tuple[tuple[int, int], ...] = ()
+    jit_options: tuple[tuple[JitOption, Extent], ...] = ()
     """Pairs of a CUjit_option and its value."""
 
 

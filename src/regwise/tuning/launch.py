@@ -76,7 +76,7 @@ def tune_launch(launch: Launch, options: Options) -> Outcome:
             f"it uses the module's variable `{short_name(variable)}`, of which a tuned kernel "
             "would have a separate copy; pass it as an argument",
         )
-    asked = builder.key, launch.gpu.name, launch.shape, launch.carve_out, launch.jit_options
+    asked = builder.key, launch.gpu.name, launch.shape, launch.carve_out
     key = cache.cache_key(repr(asked), repr((float(options.budget), options.tolerance)))
     if recalled := _recall(key, builder):
         return recalled
