@@ -4,6 +4,7 @@ import contextlib
 import functools
 import itertools
 import json
+import os
 import re
 import shutil
 import subprocess
@@ -168,6 +169,19 @@ def test_the_locale_changes_nothing(project_saved, regwise_cli, tmp_path):
     )
     assert "// a caf\N{REPLACEMENT CHARACTER}" in usual.stdout
     assert (plain.returncode, plain.stdout) == (0, usual.stdout)
+
+
+@pytest.mark.long
+def test_a_folder_whose_name_is_not_utf_8_reaches_the_json(tmp_path, monkeypatch):
+    folder = tmp_path / os.fsdecode(b"gr\xf6\xdfe")
+    monkeypatch.chdir(shutil.copytree(SOURCES, folder))
+    (budgets := folder / "regwise-budgets.toml").write_bytes(BUDGETS)
+    for result in (
+        regwise.explain("main.cu"),
+        regwise.fit("main.cu", block=256, blocks=2, plan=None),
+        regwise.check("main.cu", budgets=budgets),
+    ):
+        assert "gr\ufffd\ufffde/" in msgspec.json.encode(result).decode()
 
 
 @each_way

@@ -9,6 +9,7 @@ from regwise.analysis.values.ptx_graph import Definition, PtxGraph
 from regwise.model.names import SourceVariable
 from regwise.model.report import Home, Variable
 from regwise.sass.program import Step
+from regwise.storage.text import printable
 
 _HOMES: dict[str, tuple[Home, ...]] = {
     "local": ("local",),
@@ -74,7 +75,7 @@ class _Locator:
         return Variable(
             name=variable.name,
             function=variable.function,
-            file=variable.file,
+            file=variable.file and printable(variable.file),
             line=variable.line,
             size_bytes=variable.size_bytes,
             places=places,

@@ -21,6 +21,7 @@ from regwise.model.errors import RegwiseError
 from regwise.storage.baselines import read_baseline, write_baseline
 from regwise.storage.budgets import read_budgets
 from regwise.storage.locks import locked
+from regwise.storage.text import printable
 from regwise.toolchain.compile_commands import DatabaseChoice
 
 BUDGETS = Path("regwise-budgets.toml")
@@ -87,15 +88,17 @@ def check(
     ]
     failures = explain_failures(cases)
     notes = [note for build in builds for note in build.notes]
-    if update_baseline:
-        notes.append(f"wrote {baseline_file}; commit it, and later builds are held to it")
+    if update_baseline and baseline_file:
+        notes.append(
+            f"wrote {printable(baseline_file)}; commit it, and later builds are held to it"
+        )
     if recorded:
         added = sum(not before for before, _ in pairs)
         notes += _notes_on_baseline(recorded.ptxas_version, version, cases, added)
     return Check(
         passed=not failures,
-        budgets=str(budgets_file) if budgets_file else None,
-        baseline=str(baseline_file) if baseline_file else None,
+        budgets=printable(budgets_file) if budgets_file else None,
+        baseline=printable(baseline_file) if baseline_file else None,
         checked=len(cases),
         excused=sum(c.judgement.is_excused and not c.judgement.violations for c in cases),
         failures=failures,

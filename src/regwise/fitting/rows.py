@@ -18,6 +18,7 @@ from regwise.model.passes import Move
 from regwise.model.report import Place, Row
 from regwise.naming.wording import make_name
 from regwise.ptx.types import type_bits
+from regwise.storage.text import printable
 
 _Destination = Literal["shared", "local", "register", "scratch", "function"] | None
 _DESTINATIONS: dict[str, _Destination] = {
@@ -136,7 +137,11 @@ class Namer:
             count=len(distinct),
             guesses=guesses,
             ptx=tuple(dict.fromkeys(item.register for item in items if item.register)),
-            made=Place(function=function, file=first.file, line=first.line) if first else None,
+            made=Place(
+                function=function, file=first.file and printable(first.file), line=first.line
+            )
+            if first
+            else None,
         )
 
 
@@ -146,6 +151,6 @@ def _name(variable: SourceVariable) -> Name:
         "variable",
         certain=variable.certain,
         function=variable.function,
-        file=variable.file,
+        file=variable.file and printable(variable.file),
         line=variable.line,
     )

@@ -105,12 +105,13 @@ def _described(result: Split, study: Study, goal: Goal, pair: Pair) -> Split:
         for reason in goal.reasons(half.resources)
     ]
     moves = sorted(pair.moves, key=lambda move: _ACTIONS.index(move.action))
+    cut_file = study.module.paths.get(pair.cut.source[0]) if pair.cut.source else None
     return replace(
         result,
         met=not reasons,
         reasons=tuple(reasons),
         halves=tuple(_half(study, goal, pair, half) for half in pair.halves),
-        cut_file=study.module.paths.get(pair.cut.source[0]) if pair.cut.source else None,
+        cut_file=cut_file and printable(cut_file),
         cut_line=pair.line,
         scratch_bytes=pair.scratch_bytes,
         crossing=Namer(study).rows(moves),

@@ -26,6 +26,7 @@ from regwise.analysis.findings.rules import (
 from regwise.hardware.terms import in_terms
 from regwise.model.finding import Finding, Remedy, Severity
 from regwise.model.kernel import Language
+from regwise.storage.text import printable
 
 
 class Rule(NamedTuple):
@@ -78,7 +79,7 @@ def _finding(code: str, draft: Draft, language: Language) -> Finding:
     return Finding(
         code=code,
         severity=draft.severity,
-        file=draft.site.file,
+        file=draft.site.file and printable(draft.site.file),
         line=draft.site.line,
         loop_depth=draft.loop_depth,
         names=tuple(draft.names),
