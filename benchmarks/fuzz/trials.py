@@ -85,8 +85,8 @@ def _follow(sequel: Callable[[Any], object], mutant: Any, renew_cap: Callable[[i
 
 def _fault(error: BaseException, mutant: object) -> Fault:
     frames = [f for f in traceback.extract_tb(error.__traceback__) if "/regwise/" in f.filename]
-    has_place = frames and not isinstance(error, _Hang | RecursionError)
-    kind = type(error), (frames[-1].filename, frames[-1].lineno) if has_place else None
+    place = (frames[-1].filename, frames[-1].lineno) if frames else str(error)
+    kind = type(error), None if isinstance(error, _Hang | RecursionError) else place
     return Fault(kind, "".join(traceback.format_exception(error, limit=-4, chain=False)), mutant)
 
 

@@ -127,7 +127,7 @@ def test_one_kernel_is_read_without_parsing_the_others():
         (HEADER + ".entry k() { mov.b32 a, 09; }", "expected a number, found `09`"),
         (HEADER + ".entry k() { mov.b32 a, 1_0; }", "expected a number, found `1_0`"),
         (HEADER + ".entry k() { mov.b32 a, -(b+1); }", "`-` needs a constant"),
-        (HEADER + ".global .u32 x[-1];", "not a constant count"),
+        (HEADER + ".global .u32 x[3U-6];", "expected `]`"),
         (HEADER + ".entry k() { t: .branchtargets " + "L<99>, " * 99 + "L; }", "more labels"),
         (HEADER + ".entry k() { mov.b32 a, 1/0; }", "divided by zero"),
         (HEADER + ".entry k() { a: a: ret; }", "`a` is defined twice"),
@@ -170,6 +170,7 @@ def test_an_unknown_function_lists_the_kernels():
         (".reg .b32 a, %r< 0x1000001 >;", "more names than the limit"),
         (".global .align 1073741824 .b8 a;", "alignment is past the limit"),
         (".global .u64 a[20000][20000] = {1};", "larger than the limit of 1 GiB"),
+        (".global .v4 .u32 a, b[100000000] = {{1}};", "larger than the limit of 1 GiB"),
         (".const .b8 a[2000000000];", "larger than the limit of 1 GiB"),
     ],
 )

@@ -11,7 +11,6 @@ from regwise.ptx.syntax import (
     Block,
     Directive,
     Function,
-    Integer,
     Operand,
     Pointee,
     SourceFile,
@@ -151,11 +150,9 @@ def _dimension(tokens: Tokens) -> int | None:
     tokens.expect("[")
     if tokens.accept("]"):
         return None
-    size = parse_operand(tokens, Scope())
-    if not isinstance(size, Integer) or size.value < 0:
-        raise tokens.error("an array's size is not a constant count")
+    size = parse_integer(tokens)
     tokens.expect("]")
-    return size.value
+    return size
 
 
 def _initialised(tokens: Tokens, variable: Variable, scope: Scope) -> Variable:

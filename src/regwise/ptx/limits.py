@@ -10,15 +10,21 @@ from collections.abc import Iterator
 
 from regwise.ptx.constants import literal
 from regwise.ptx.lexer import without_comments
+from regwise.ptx.syntax import Integer
 
 MAX_NUMBERED_NAMES = 2**24
 MAX_ALIGNMENT_BYTES = 2**20
 MAX_STORED_BYTES = 2**30
 
-# Each starts with a literal, which makes the search fast, and passes over what is too short.
+# Each starts with a literal, which makes the search fast.
 _COUNT = re.compile(r"<\s*+(\d\w{7,})\s*+>")
 _ALIGNMENT = re.compile(r"\.align\s++(\d\w{6,})")
-_ARRAY = re.compile(r"\.[bsuf](\d{1,3})\s++[\w$%]++\s*+((?:\[\s*+\d\w*+\s*+\]\s*+){1,32}+)(=?)")
+_SIZE = r"\[\s*+\d\w*+\s*+\]\s*+"
+_ARRAY = re.compile(rf"({_SIZE}(?:{_SIZE})*+)(=?)")
+_SMALLEST_HUGE_ARRAY = MAX_STORED_BYTES // 64
+"""In elements, of the widest type."""
+_MOST_DIMENSIONS = 64
+_TYPE = re.compile(r"(?:\.v([248])\s*+)?\.[bsuf](8|16|32|64|128)")
 
 
 def refuse_huge_declarations(text: str, origin: str = "the PTX") -> None:
@@ -42,19 +48,25 @@ def _excesses(text: str) -> Iterator[tuple[int, str]]:
                 f"the alignment is past the limit of {MAX_ALIGNMENT_BYTES >> 20} MiB",
             )
     for found in _ARRAY.finditer(text):
-        bits = int(found[1]) * math.prod(map(_value, re.findall(r"\w+", found[2])))
-        if bits > 8 * MAX_STORED_BYTES and (found[3] or _is_constant(text, found.start())):
+        elements = math.prod(map(_value, re.findall(r"\w+", found[1])[:_MOST_DIMENSIONS]))
+        if elements > _SMALLEST_HUGE_ARRAY and _stored_bytes(found, elements) > MAX_STORED_BYTES:
             limit = f"the limit of {MAX_STORED_BYTES >> 30} GiB"
             yield found.start(), f"an initialised or constant array is larger than {limit}"
 
 
-def _is_constant(text: str, position: int) -> bool:
-    return ".const" in text[text.rfind(";", 0, position) + 1 : position]
+def _stored_bytes(array: re.Match[str], elements: int) -> int:
+    declaration = array.string[array.string.rfind(";", 0, array.start()) + 1 : array.start()]
+    types = _TYPE.findall(declaration)
+    if not (types and (array[2] or ".const" in declaration)):
+        return 0
+    lanes, bits = types[-1]
+    return elements * int(lanes or 1) * int(bits) // 8
 
 
-def _value(token: str) -> float:
+def _value(token: str) -> int:
     """What is no number is for the parser or ptxas to refuse."""
     try:
-        return literal(token).value
+        number = literal(token)
     except ValueError:
         return 0
+    return number.value if isinstance(number, Integer) else 0
