@@ -139,6 +139,16 @@ CUresult cuEventCreate(CUevent*, unsigned) { return during_snapshot(), CUDA_ERRO
 CUptiResult cuptiSubscribe(CUpti_SubscriberHandle*, CUpti_CallbackFunc callback, void*) {
   return subscriber = callback, CUPTI_SUCCESS;
 }
+CUptiResult cuptiGetCallbackName(CUpti_CallbackDomain, uint32_t id, const char** name) {
+#define NAME(function) \
+  if (id == CUPTI_DRIVER_TRACE_CBID_##function) return *name = #function, CUPTI_SUCCESS;
+  NAME(cuLaunchKernel);
+  NAME(cuMemFree_v2);
+  NAME(cuLibraryLoadData);
+  NAME(cuLibraryGetKernel);
+  NAME(cuLibraryEnumerateKernels);
+  return CUPTI_ERROR_INVALID_PARAMETER;
+}
 CUptiResult cuptiEnableCallback(uint32_t, CUpti_SubscriberHandle, CUpti_CallbackDomain,
                                 CUpti_CallbackId) {
   return CUPTI_SUCCESS;

@@ -88,6 +88,10 @@ void subscribe() {
     if (hook.gated || hook.before || hook.after_success)
       cuptiEnableCallback(1, subscriber, CUPTI_CB_DOMAIN_DRIVER_API, id);
   }
+  // CUPTI refuses the numbers of functions that it no longer knows, but these it must take.
+  CUpti_CallbackId launch = CUPTI_DRIVER_TRACE_CBID_cuLaunchKernel;
+  if (!(*hooks)[launch].launch) throw Obstacle("CUPTI would not name the driver's functions");
+  require(cuptiEnableCallback(1, subscriber, CUPTI_CB_DOMAIN_DRIVER_API, launch));
   for (auto id : {CUPTI_CBID_RESOURCE_MODULE_LOADED, CUPTI_CBID_RESOURCE_CONTEXT_DESTROY_STARTING})
     require(cuptiEnableCallback(1, subscriber, CUPTI_CB_DOMAIN_RESOURCE, id));
 }
