@@ -15,6 +15,7 @@ other does. `--only` picks the rows that have all the words, and `--scale` multi
 import argparse
 import os
 import sys
+import time
 from concurrent.futures import ThreadPoolExecutor
 
 from benchmarks.scaling.growth import ALL_FAMILIES, judge
@@ -36,10 +37,12 @@ def main() -> int:
         parser.error("no row has all those words")
     headings = "  ".join(f"{f'n, {unit}':>7} {'10 n':>7} {'growth':>6}" for unit in ("s", "MB"))
     print(f"{'more':15} {'n':>4} {'':15} {headings}", flush=True)
+    started = time.perf_counter()
     with ThreadPoolExecutor(len(os.sched_getaffinity(0))) as threads:
         verdicts = list(
             threads.map(lambda name: judge(name, chosen[name], arguments.scale), chosen)
         )
+    print(f"{time.perf_counter() - started:.0f} s in all")
     return int(not all(verdicts))
 
 

@@ -66,16 +66,19 @@ class Row(NamedTuple):
 
 def _fill(family: str, parts: int, folder: Path) -> None:
     folder.mkdir()
+    _use_cache_of(folder)
     ALL_FAMILIES[family].fill(parts, folder)
 
 
 def _measure(family: str, workload: str, folders: list[Path]) -> Row:
     work = ALL_FAMILIES[family].workloads[workload]
     gc.set_threshold(200_000)  # as the commands and their workers do
+    _use_cache_of(folders[0])
     work(folders[0])
     gc.freeze()
     seconds, megabytes = [], []
     for folder in folders:
+        _use_cache_of(folder)
         gc.collect()
         started = time.process_time()
         work(folder)
@@ -84,8 +87,12 @@ def _measure(family: str, workload: str, folders: list[Path]) -> Row:
     return Row(Costs(*seconds), Costs(*megabytes))
 
 
+def _use_cache_of(folder: Path) -> None:
+    """Each input has its own, so that a workload which forgets entries forgets only its input's."""
+    os.environ["REGWISE_CACHE"] = str(folder / "cache")
+
+
 def _settle_in(home: Path) -> None:
-    os.environ["REGWISE_CACHE"] = str(home / "cache")
     os.chdir(home)
     output = os.open(home / "output", os.O_WRONLY | os.O_CREAT | os.O_TRUNC)
     for stream in (sys.stdout, sys.stderr):

@@ -15,14 +15,14 @@ class Shape(NamedTuple):
 
 
 def spills(parts: int) -> str:
-    """One block, in which the same few values are spilled and refilled."""
+    """One block, in which the same few values are spilled and refilled. They never overflow."""
 
     def body() -> Iterator[str]:
         yield f"float v[{_WINDOW}];"
         yield from (f"v[{n}] = in[{n * 32} + i];" for n in range(_WINDOW))
         for n in range(parts):
-            a, b, c = (n * step % _WINDOW for step in (1, 7, 29))
-            yield f"v[{a}] = v[{(b + 1) % _WINDOW}] * v[{(c + 2) % _WINDOW}] + v[{a}];"
+            a, b, c = n % _WINDOW, (7 * n + 1) % _WINDOW, (29 * n + 2) % _WINDOW
+            yield f"v[{a}] = fmaf(0.25f, v[{b}], fmaf(0.5f, v[{c}], {n}.3f));"
         yield from (f"out[{n * 32} + i] = v[{n}];" for n in range(_WINDOW))
 
     return _kernel(body())
@@ -66,6 +66,7 @@ def callees(parts: int) -> str:
 
 
 def inlined(parts: int) -> str:
+    """Its values soon overflow, so that naming finds thousands of variables equal."""
     functions = (
         "__device__ __forceinline__ float inner(float a, float b) {\n"
         "const float product = a * b + 0.5f;\nreturn product * product + a;\n}\n"
@@ -81,8 +82,8 @@ def variables(parts: int) -> str:
     def part(n: int) -> str:
         return (
             f"{{\nconst float loaded{n} = in[{n * 32} + i];\n"
-            f"const float scaled{n} = loaded{n} * y + x;\n"
-            f"x = scaled{n} * scaled{n} + loaded{n};\n}}"
+            f"const float scaled{n} = x * 0.25f + loaded{n};\n"
+            f"x = scaled{n} * 0.5f + loaded{n};\n}}"
         )
 
     return _carrying(map(part, range(parts)))

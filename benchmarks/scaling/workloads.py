@@ -36,7 +36,7 @@ _OTHER_PASSES = (
     passes.Coalesce(),
     passes.Widen(),
     passes.Prefetch(),
-    passes.Outline(parts=4),
+    passes.Outline(parts=2),
     passes.Pin(registers=16),
     passes.Tabulate(),
 )
