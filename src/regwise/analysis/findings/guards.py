@@ -110,10 +110,11 @@ class Guards:
         others = (source for source in self._sources[block] if source != parent)
         return parent in self._sources[block] and all(self._dominates(block, s) for s in others)
 
-    def _dominates(self, first: int, block: int | None) -> bool:
-        while block is not None and block != first:
-            block = self._dominator[block]
-        return block == first
+    def _dominates(self, first: int, source: int | None) -> bool:
+        """`source` leads to `first`, so the climb from it can end at the dominator of `first`."""
+        while source is not None and source not in (first, self._dominator[first]):
+            source = self._dominator[source]
+        return source == first
 
     def _region(self, parent: int, first: int) -> Region:
         blocks = [first]
