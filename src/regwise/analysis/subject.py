@@ -3,6 +3,7 @@
 from collections.abc import Iterator, Sequence
 from concurrent.futures import Future
 from functools import cache
+from typing import TYPE_CHECKING
 
 from msgspec.structs import replace
 
@@ -14,11 +15,11 @@ from regwise.hardware.occupancy import occupancy
 from regwise.model.errors import RegwiseError
 from regwise.model.kernel import Kernel
 from regwise.model.report import KernelReport, Registers, Spills
-from regwise.ptx.calls import CallGraph
-from regwise.ptx.parser import parse
-from regwise.ptx.syntax import Module
 from regwise.sass.syntax import Function
 from regwise.toolchain.demangle import short_name
+
+if TYPE_CHECKING:
+    from regwise.ptx.syntax import Module
 
 
 class Readers:
@@ -26,7 +27,7 @@ class Readers:
 
     def __init__(self) -> None:
         self.cubin = cache(Cubin)
-        self.module = cache(parse)
+        self.module = cache(_parse)
         self.log = cache(PtxasLog)
 
 
@@ -55,8 +56,10 @@ class Subject:
         if self.cubin:
             self.outline = self._with_resources(self.cubin, block, dynamic_shared_bytes)
 
-    def read_ptx(self) -> tuple[Module | None, list[str]]:
+    def read_ptx(self) -> tuple["Module | None", list[str]]:
         """With machine code in hand, PTX that does not parse costs only the virtual count."""
+        from regwise.ptx.calls import CallGraph
+
         if self.kernel.ptx is None:
             return None, []
         try:
@@ -116,6 +119,13 @@ class Subject:
         options = self.kernel.recipe.options if self.kernel.recipe else cubin.ptxas_options or ()
         if {"-g", "--device-debug"}.intersection(options):
             yield "this is a debug build (-G), whose counts say little about an optimised one"
+
+
+def _parse(ptx: str) -> "Module":
+    # Only now, as nvdisasm should be running by then.
+    from regwise.ptx.parser import parse
+
+    return parse(ptx)
 
 
 def prepare_subjects(
