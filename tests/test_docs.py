@@ -32,6 +32,8 @@ SHOWN_RELEASE = (13, 0)
 NOT_RUN = re.compile(r"^(pip|sudo|make|pytest|dask|ncu|python -m benchmarks)\b|\b(YOUR_|HOST\b)")
 NEEDS_GPU = re.compile(r"regwise[ .](record|tune|apply)\b|-arch=native|(?<!\S)\./")
 NEEDS_OPENCL = re.compile(r"\.cl\b")
+# A verdict has these two rows only if a rewrite wins.
+STEADY_ROW = re.compile(r" {0,2}(?!settings|rewrites)[a-z]")
 LANGUAGES = {"sh", "console", "python", "text", "toml", "yaml", "cpp"}
 
 
@@ -123,7 +125,7 @@ def assert_shown(command, output, *, is_exact):
     """Where figures and names may differ, the first word of each row must still come in order."""
     printed = iter(" ".join(line.split()) for line in output.splitlines())
     for line in command.shown:
-        if line.strip() and (is_exact or re.match(r" {0,2}[a-z]", line)):
+        if line.strip() and (is_exact or STEADY_ROW.match(line)):
             wanted = " ".join(line.split()) if is_exact else f"{line.split()[0]}..."
             pattern = ".*".join(map(re.escape, wanted.split("...")))
             found = any(re.fullmatch(pattern, each) for each in printed)
