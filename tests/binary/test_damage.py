@@ -10,6 +10,7 @@ from regwise.binary.cubin import Cubin
 from regwise.binary.cursor import Cursor
 from regwise.binary.elf import Elf
 from regwise.model.errors import RegwiseError
+from regwise.sass import disassembly
 
 
 @pytest.fixture
@@ -60,6 +61,19 @@ def test_an_impossible_register_count_is_damage(data, count):
     struct.pack_into("<i", data, re.search(rb"\x04\x2f\x08\0", data).end() + 4, count)
     with pytest.raises(RegwiseError, match=f"damaged: it gives rows {count} registers"):
         Cubin(bytes(data)).resources("rows")
+
+
+def test_nvdisasm_is_stopped_when_a_relocation_makes_it_loop(data, monkeypatch):
+    data[Elf(bytes(data)).section(".rela.debug_frame").offset + 20] = 2
+    monkeypatch.setattr(disassembly, "_CPU_SECONDS", 1)
+    monkeypatch.setattr(disassembly, "_BYTES_A_SECOND", 1 << 30)
+    try:
+        listed = disassembly.disassemble(bytes(data), Cubin(bytes(data)).routines("rows"))
+    except RegwiseError as error:
+        listed = error.message
+    if not isinstance(listed, str):
+        pytest.skip("this nvdisasm does not loop")
+    assert "passed its limit of 1 s" in listed
 
 
 def test_a_file_may_have_no_section_table(data):

@@ -1,6 +1,9 @@
 """Running nvdisasm on just the functions that are wanted."""
 
+import contextlib
 import os
+import resource
+import signal
 from collections.abc import Callable, Sequence
 from typing import Protocol
 
@@ -9,11 +12,14 @@ from regwise.sass.listing import parse_listing
 from regwise.sass.syntax import Function
 from regwise.storage.cache import cache_key, cached
 from regwise.storage.scratch import scratch_folder
+from regwise.toolchain.children import Child
 from regwise.toolchain.running import run_tool
 from regwise.toolchain.tools import find_tool
 
 _HUGE_PAGES = {"GLIBC_TUNABLES": "glibc.malloc.hugetlb=1:glibc.malloc.top_pad=8388608"}
 """nvdisasm builds 50 MB of tables as it starts, and page faults are a tenth of that time."""
+_CPU_SECONDS, _BYTES_A_SECOND = 10, 8 << 10
+"""Its allowance, over ten times what it needs. A wrong relocation can make it loop for ever."""
 
 
 class Section(Protocol):
@@ -40,6 +46,15 @@ def disassemble(
     if not any(section.has_jump_table for section in sections):
         options.append("--no-dataflow")
 
+    seconds = _CPU_SECONDS + len(cubin) // _BYTES_A_SECOND
+
+    def on_start(child: Child) -> None:
+        # Refused if it has ended already, or has a lower limit.
+        with contextlib.suppress(ProcessLookupError, PermissionError):
+            resource.prlimit(child.pid, resource.RLIMIT_CORE, (0, 0))
+            resource.prlimit(child.pid, resource.RLIMIT_CPU, (seconds, seconds + 1))
+        started()
+
     def run() -> bytes:
         with scratch_folder() as folder:
             (folder / "input.cubin").write_bytes(cubin)
@@ -48,7 +63,12 @@ def disassemble(
                 [*options, "input.cubin"],
                 cwd=folder,
                 env=_HUGE_PAGES | os.environ,
-                started=lambda _: started(),
+                started=on_start,
+            )
+        if result.returncode == -signal.SIGXCPU:
+            raise RegwiseError(
+                f"nvdisasm {nvdisasm.version} passed its limit of {seconds} s of processor time",
+                help="the cubin may be damaged; build it or copy it again",
             )
         if result.returncode != 0:
             raise RegwiseError(
