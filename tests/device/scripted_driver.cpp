@@ -5,6 +5,8 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
+#include <atomic>
+#include <climits>
 #include <cstdio>
 #include <cstdlib>
 #include <cstring>
@@ -21,7 +23,7 @@ CUpti_BuffersCallbackRequestFunc lend;
 CUpti_BuffersCallbackCompleteFunc take_back;
 thread_local CUcontext current = CUcontext("context");
 std::function<void()> during_snapshot = [] {};
-uint32_t correlation;
+std::atomic<uint32_t> correlation;
 
 template <class Parameters>
 void call(CUpti_CallbackId id, Parameters parameters, CUresult result = CUDA_SUCCESS) {
@@ -92,6 +94,23 @@ void launch_in_a_stream_of_another_context() {
   std::printf("back in %s\n", (char*)current);
 }
 
+// Like the driver, it has a handler for the end of each thread, which here runs as late as one can.
+void threads_that_end_together() {
+  static pthread_key_t key;
+  static std::atomic<int> ending, overlaps;
+  std::thread([] { CALL(cuMemFree_v2, 8); }).join();
+  pthread_key_create(&key, [](void* round) {
+    if (intptr_t(round) < PTHREAD_DESTRUCTOR_ITERATIONS)
+      return void(pthread_setspecific(key, (char*)round + 1));
+    overlaps += ending++, usleep(20'000), --ending;
+  });
+  std::thread threads[4];
+  for (std::thread& thread : threads)
+    thread = std::thread([] { CALL(cuMemFree_v2, 8), pthread_setspecific(key, (void*)1); });
+  for (std::thread& thread : threads) thread.join();
+  std::printf("%d overlaps\n", overlaps.load());
+}
+
 }  // namespace
 
 #define GIVES(assignment)            \
@@ -105,6 +124,7 @@ void play(const char* program) {
   void* recorder = dlopen(std::getenv("CUDA_INJECTION64_PATH"), RTLD_NOW);
   reinterpret_cast<int (*)()>(dlsym(recorder, "InitializeInjection"))();
   std::map<std::string, void (*)()>{{"shapes", arguments_and_shapes},
+                                    {"threads", threads_that_end_together},
                                     {"fork", fork_during_a_snapshot},
                                     {"enumerate", enumerate_with_room_to_spare},
                                     {"context", launch_in_a_stream_of_another_context}}

@@ -47,6 +47,10 @@ def test_a_child_forked_during_a_snapshot_does_not_wait_for_it(play):
     assert play("fork")[0] == "child 0\n"
 
 
+def test_threads_end_one_at_a_time(play):
+    assert play("threads")[0] == "0 overlaps\n"
+
+
 def test_spare_room_in_a_list_of_kernels_is_not_read(play):
     _, recording = play("enumerate")
     code = {k.name: read_image(recording.folder, k.code.image) for k in recording.kernels}

@@ -5,56 +5,47 @@
 // threads that waited at the gate together end together.
 #pragma once
 
-#include <limits.h>
 #include <pthread.h>
 #include <sys/syscall.h>
 #include <unistd.h>
 
 #include <atomic>
-#include <chrono>
-#include <cstdint>
-#include <mutex>
+#include <cerrno>
+#include <ctime>
 
 namespace regwise {
 
-// A thread's C++ destructors run first, then its key destructors, the driver's among them, in
-// rounds for as long as any key is set again. So the turn is taken in the one, and passed on in
-// the last round of the other.
+// A thread's C++ destructors run before its key destructors, the driver's among them. The turn is
+// taken in one of the former and never given back: it is a robust mutex, which the kernel passes on
+// once its owner is gone.
 class Turn {
  public:
   ~Turn() {
-    static const pthread_key_t& key = key_ = make_key();
-    bool is_main = syscall(SYS_gettid) == getpid();  // it runs no key destructors
-    if (!is_main && take()) pthread_setspecific(key, reinterpret_cast<void*>(1));
+    if (syscall(SYS_gettid) == getpid()) return;  // the main thread ends with the process
+    // It gives up only if no thread has ended for a long time: one may be waiting for this one.
+    for (unsigned seen = taken_; !take() && seen != taken_;) seen = taken_;
   }
 
  private:
-  // Gives up only if no thread has ended for a long time: one may be waiting for this one.
   static bool take() {
-    for (unsigned seen = ended_; !turn_.try_lock_for(std::chrono::seconds(10)); seen = ended_)
-      if (seen == ended_) return false;
-    return true;
+    static pthread_mutex_t* const turn = robust_mutex();
+    timespec deadline{std::time(nullptr) + 10, 0};
+    int result = pthread_mutex_timedlock(turn, &deadline);
+    if (result == EOWNERDEAD) result = pthread_mutex_consistent(turn);
+    taken_ += result == 0;
+    return result == 0;
   }
 
-  static void end_round(void* value) {
-    auto round = reinterpret_cast<uintptr_t>(value);
-    if (round < PTHREAD_DESTRUCTOR_ITERATIONS) {
-      pthread_setspecific(key_, reinterpret_cast<void*>(round + 1));
-    } else {
-      ++ended_;
-      turn_.unlock();
-    }
+  static pthread_mutex_t* robust_mutex() {
+    pthread_mutexattr_t attributes;
+    pthread_mutexattr_init(&attributes);
+    pthread_mutexattr_setrobust(&attributes, PTHREAD_MUTEX_ROBUST);
+    auto mutex = new pthread_mutex_t;
+    pthread_mutex_init(mutex, &attributes);
+    return mutex;
   }
 
-  static pthread_key_t make_key() {
-    pthread_key_t key;
-    pthread_key_create(&key, end_round);
-    return key;
-  }
-
-  static inline pthread_key_t key_;
-  static inline std::timed_mutex turn_;
-  static inline std::atomic<unsigned> ended_{0};
+  static inline std::atomic<unsigned> taken_{0};
 };
 
 inline void leave_in_turn() { [[maybe_unused]] thread_local Turn turn; }
