@@ -1,6 +1,7 @@
 """The ways to run a program that are compared."""
 
 import os
+import shutil
 import subprocess
 import sys
 from collections.abc import Sequence
@@ -55,6 +56,7 @@ class Runner:
         return self.with_snapshots(command, kernel="not_a_kernel")
 
     def with_snapshots(self, command: Command, kernel: str | None = None) -> Run:
+        shutil.rmtree(self.recording, ignore_errors=True)
         profile = regwise.record([*self._stopwatch, *command], output=self.recording, kernel=kernel)
         if profile.notes or not profile.gpu_seconds:
             sys.exit(f"{command[0]} was not recorded: {profile.notes}")
