@@ -21,6 +21,7 @@ _COPIES_FOLLOWED = 4
 _CROWD = 64
 """More variables than this, all with one value."""
 _CROWD_GIVEN = 32
+"""To so many samples of a telling value. A small one proves less, and gets an eighth of that."""
 
 
 class Candidate(NamedTuple):
@@ -120,7 +121,8 @@ class CandidateSearch:
         """
         holders, key = self._runs.holders(sample), (sample.run, sample.value)
         self._times_asked[key] += 1
-        if len(holders) <= _CROWD or self._times_asked[key] <= _CROWD_GIVEN:
+        given = _CROWD_GIVEN if is_telling(sample.value) else _CROWD_GIVEN // 8
+        if len(holders) <= _CROWD or self._times_asked[key] <= given:
             return holders
         crowd = self._crowd(*key)
         places = (sites[start:end] for start, end in combinations(range(len(sites) + 1), 2))
