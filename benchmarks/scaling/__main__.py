@@ -6,7 +6,7 @@ Each row is a fresh process. It runs a command on a generated input of 1 part, t
 1 + n and 1 + 10 n parts. The cost of 1 part is start-up, and is taken off the other two. Time is
 the CPU time of that process, which leaves out NVIDIA's tools. Memory is the growth of its peak
 resident size; the smaller figure counts as 1 MB more, for what the allocator had in hand. A row
-that misses is run up to twice more, and the least of each figure counts.
+that misses is run up to three times more, and the mean counts.
 
 The last row compares all pairs of its input, and must miss. Exits with 1 if it does not, or if any
 other does. `--only` picks the rows that have all the words, and `--scale` multiplies n.

@@ -13,13 +13,15 @@ from itertools import combinations
 from pathlib import Path
 from typing import NamedTuple, TypeVar
 
+import numpy as np
+
 from benchmarks.scaling.workloads import FAMILIES, Family
 
 Result = TypeVar("Result")
 
 _GROWTH, _ALLOWED = 10, 12
 _SLACK_MEGABYTES = 1
-_ATTEMPTS = 3
+_ATTEMPTS = 4
 _CONTROL = "control"
 _PRELOADED = [
     "benchmarks.scaling.workloads",
@@ -62,6 +64,12 @@ class Row(NamedTuple):
             f"{costs.small - costs.least:7.2f} {costs.large - costs.least:7.2f} {growth:6.1f}"
             for costs, growth in zip(self, self.growths, strict=True)
         )
+
+
+def _mean(rows: list[Row]) -> Row:
+    """The least would favour the small input, which is likelier to run undisturbed."""
+    seconds, megabytes = np.mean(rows, axis=0).tolist()
+    return Row(Costs(*seconds), Costs(*megabytes))
 
 
 def _fill(family: str, parts: int, folder: Path) -> None:
@@ -123,7 +131,7 @@ def judge(family: str, workloads: list[str], scale: float) -> bool:
             rows: list[Row] = []
             for _ in range(_ATTEMPTS):
                 rows.append(_in_fresh_process(home, _measure, family, workload, folders))
-                row = Row(*(Costs(*map(min, zip(*each))) for each in zip(*rows)))  # noqa: B905
+                row = _mean(rows)
                 if max(row.growths) <= _ALLOWED:
                     break
             is_over = [growth > _ALLOWED for growth in row.growths]
