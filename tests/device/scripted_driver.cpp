@@ -24,6 +24,7 @@ CUpti_BuffersCallbackCompleteFunc take_back;
 thread_local CUcontext current = CUcontext("context");
 std::function<void()> during_snapshot = [] {};
 std::atomic<uint32_t> correlation;
+thread_local int queued_work;  // in the thread's own stream; each query finds one piece less
 
 template <class Parameters>
 void call(CUpti_CallbackId id, Parameters parameters, CUresult result = CUDA_SUCCESS) {
@@ -97,18 +98,23 @@ void launch_in_a_stream_of_another_context() {
 // Like the driver, it has a handler for the end of each thread, which here runs as late as one can.
 void threads_that_end_together() {
   static pthread_key_t key;
-  static std::atomic<int> ending, overlaps;
+  static std::atomic<int> ending, overlaps, unfinished;
   std::thread([] { CALL(cuMemFree_v2, 8); }).join();
   pthread_key_create(&key, [](void* round) {
     if (intptr_t(round) < PTHREAD_DESTRUCTOR_ITERATIONS)
       return void(pthread_setspecific(key, (char*)round + 1));
+    unfinished += queued_work;
     overlaps += ending++, usleep(20'000), --ending;
   });
   std::thread threads[4];
   for (std::thread& thread : threads)
-    thread = std::thread([] { CALL(cuMemFree_v2, 8), pthread_setspecific(key, (void*)1); });
+    thread = std::thread([] {
+      CALL(cuMemFree_v2, 8);
+      queued_work = 3;
+      pthread_setspecific(key, (void*)1);
+    });
   for (std::thread& thread : threads) thread.join();
-  std::printf("%d overlaps\n", overlaps.load());
+  std::printf("%d overlaps, %d unfinished\n", overlaps.load(), unfinished.load());
 }
 
 }  // namespace
@@ -139,6 +145,7 @@ CUresult cuDeviceGet(CUdevice* device, int) GIVES(*device = 0)
 CUresult cuDeviceGetName(char* name, int, CUdevice) GIVES(std::strcpy(name, "a GPU"))
 CUresult cuDeviceGetAttribute(int* value, CUdevice_attribute which, CUdevice)
     GIVES(*value = which == CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MAJOR ? 7 : 5)
+CUresult cuThreadExchangeStreamCaptureMode(CUstreamCaptureMode*) GIVES(void())
 CUresult cuCtxGetDevice(CUdevice* device) GIVES(*device = 0)
 CUresult cuCtxPushCurrent(CUcontext context) GIVES(current = context)
 CUresult cuCtxPopCurrent(CUcontext*) GIVES(current = CUcontext("context"))
@@ -153,6 +160,9 @@ CUresult cuFuncGetAttribute(int* value, CUfunction_attribute, CUfunction) GIVES(
 
     CUresult cuFuncGetParamInfo(CUfunction, size_t index, size_t* offset, size_t* size) {
   return *offset = 0, *size = 4, index ? CUDA_ERROR_INVALID_VALUE : CUDA_SUCCESS;
+}
+CUresult cuStreamQuery(CUstream) {
+  return queued_work && --queued_work ? CUDA_ERROR_NOT_READY : CUDA_SUCCESS;
 }
 CUresult cuEventCreate(CUevent*, unsigned) { return during_snapshot(), CUDA_ERROR_UNKNOWN; }
 

@@ -47,8 +47,8 @@ def test_a_child_forked_during_a_snapshot_does_not_wait_for_it(play):
     assert play("fork")[0] == "child 0\n"
 
 
-def test_threads_end_one_at_a_time(play):
-    assert play("threads")[0] == "0 overlaps\n"
+def test_threads_end_one_at_a_time_with_their_work_done(play):
+    assert play("threads")[0] == "0 overlaps, 0 unfinished\n"
 
 
 def test_spare_room_in_a_list_of_kernels_is_not_read(play):

@@ -226,13 +226,14 @@ void kinds_of_launch() {
   std::vector<std::thread> threads;
   for (int i = 0; i < 4; ++i) buffers.push_back(fresh());
   CHECK(cudaDeviceSynchronize());
-  // Threads that end together can deadlock driver 580. Under the recorder they must be safe to.
+  // A thread that ends with work queued can deadlock driver 580. Under the recorder it must not.
   bool recorded = std::getenv("CUDA_INJECTION64_PATH");
   std::atomic<size_t> ended{0};
   for (size_t turn = 0; turn < buffers.size(); ++turn)
     threads.emplace_back([&, turn] {
       for (int i = 0; i < 50; ++i)
         in_thread<<<kBlocks, 256, 0, cudaStreamPerThread>>>(buffers[turn]);
+      if (!recorded) CHECK(cudaStreamSynchronize(cudaStreamPerThread));
       while (!recorded && ended < turn) std::this_thread::yield();
     });
   for (std::thread& thread : threads) thread.join(), ++ended;

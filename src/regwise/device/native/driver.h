@@ -4,8 +4,10 @@
 #include <cuda.h>
 #include <dlfcn.h>
 
+#include <chrono>
 #include <stdexcept>
 #include <string>
+#include <thread>
 
 namespace regwise {
 
@@ -38,6 +40,18 @@ inline void require(CUresult result, const char* call) {
   DRIVER(cuGetErrorString)(result, &words);
   throw Obstacle(std::string(call) +
                  " failed in the recorder: " + (words ? words : "unknown error"));
+}
+
+constexpr std::chrono::seconds kPatience{10};
+
+// Asks until the answer is other than CUDA_ERROR_NOT_READY, or patience runs out.
+template <class Query>
+CUresult patiently(Query query) {
+  auto deadline = std::chrono::steady_clock::now() + kPatience;
+  CUresult state;
+  while ((state = query()) == CUDA_ERROR_NOT_READY && std::chrono::steady_clock::now() < deadline)
+    std::this_thread::sleep_for(std::chrono::microseconds(100));
+  return state;
 }
 
 // Makes a context current for a while, unless it already is.

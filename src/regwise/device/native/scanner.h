@@ -5,10 +5,8 @@
 // address, whereas a kernel that touched one would ruin the program's context.
 #pragma once
 
-#include <chrono>
 #include <map>
 #include <optional>
-#include <thread>
 #include <utility>
 #include <vector>
 
@@ -22,7 +20,6 @@ struct LastingObstacle : Obstacle {
 };
 
 constexpr Word kChunkBytes = 4 << 20;
-constexpr std::chrono::seconds kPatience{10};
 
 // What a scanner keeps in one context between snapshots.
 class Probe {
@@ -34,12 +31,8 @@ class Probe {
   // Unlike cuCtxSynchronize this gives up, for a kernel may be waiting on the thread that we hold.
   void await_idle(const char* obstacle) {
     MUST(cuCtxRecordEvent, context, idle_);
-    auto deadline = std::chrono::steady_clock::now() + kPatience;
-    CUresult state;
-    while ((state = DRIVER(cuEventQuery)(idle_)) == CUDA_ERROR_NOT_READY) {
-      if (std::chrono::steady_clock::now() > deadline) throw LastingObstacle(obstacle);
-      std::this_thread::sleep_for(std::chrono::microseconds(100));
-    }
+    CUresult state = patiently([&] { return DRIVER(cuEventQuery)(idle_); });
+    if (state == CUDA_ERROR_NOT_READY) throw LastingObstacle(obstacle);
     if (state != CUDA_SUCCESS) throw LastingObstacle("the program's own GPU work had failed");
   }
 

@@ -1,8 +1,7 @@
-// Lets threads that have used CUDA end one at a time.
+// Lets a thread that has used CUDA end only when its per-thread stream is idle, and one at a time.
 //
-// Driver 580 can deadlock in its own thread-exit handler when several threads that used their
-// per-thread stream end at once. It does so without the recorder too, but far more often with it:
-// threads that waited at the gate together end together.
+// Driver 580 can deadlock in its own handler for a thread's end if that stream still has work. It
+// does so without the recorder too, but snapshots change when work is queued and when threads end.
 #pragma once
 
 #include <pthread.h>
@@ -13,6 +12,8 @@
 #include <cerrno>
 #include <ctime>
 
+#include "driver.h"
+
 namespace regwise {
 
 // A thread's C++ destructors run before its key destructors, the driver's among them. The turn is
@@ -22,14 +23,25 @@ class Turn {
  public:
   ~Turn() {
     if (syscall(SYS_gettid) == getpid()) return;  // the main thread ends with the process
+    await_own_stream();
     // It gives up only if no thread has ended for a long time: one may be waiting for this one.
     for (unsigned seen = taken_; !take() && seen != taken_;) seen = taken_;
   }
 
  private:
+  // Unlike cuStreamSynchronize this gives up, for a kernel may be waiting for the thread to end.
+  static void await_own_stream() try {
+    // Otherwise asking would invalidate another thread's capture.
+    CUstreamCaptureMode mode = CU_STREAM_CAPTURE_MODE_RELAXED;
+    DRIVER(cuThreadExchangeStreamCaptureMode)(&mode);
+    patiently([] { return DRIVER(cuStreamQuery)(CU_STREAM_PER_THREAD); });
+  } catch (const Obstacle&) {
+    // A driver that lacks these calls is too old to be recorded at all.
+  }
+
   static bool take() {
     static pthread_mutex_t* const turn = robust_mutex();
-    timespec deadline{std::time(nullptr) + 10, 0};
+    timespec deadline{std::time(nullptr) + kPatience.count(), 0};
     int result = pthread_mutex_timedlock(turn, &deadline);
     if (result == EOWNERDEAD) result = pthread_mutex_consistent(turn);
     taken_ += result == 0;
