@@ -97,9 +97,9 @@ def test_a_plan_for_other_ptx_is_not_written(recording):
 
 
 @pytest.mark.gpu
-def test_the_driver_gives_what_was_timed(tmp_path, nvcc, regwise_here):
+def test_the_driver_gives_what_was_timed(tmp_path, nvcc, regwise_cli):
     def run(*words):
-        result = regwise_here(*words, cwd=tmp_path)
+        result = regwise_cli(*words, cwd=tmp_path)
         assert result.returncode == 0, result.stderr
         return result
 
