@@ -127,6 +127,7 @@ def test_one_kernel_is_read_without_parsing_the_others():
         (HEADER + ".entry k() { mov.b32 a, 09; }", "expected a number, found `09`"),
         (HEADER + ".entry k() { mov.b32 a, 1_0; }", "expected a number, found `1_0`"),
         (HEADER + ".entry k() { mov.b32 a, -(b+1); }", "`-` needs a constant"),
+        (HEADER + ".section .a { .b64; }", "expected a value"),
         (HEADER + ".global .u32 x[3U-6];", "expected `]`"),
         (HEADER + ".entry k() { t: .branchtargets " + "L<99>, " * 99 + "L; }", "more labels"),
         (HEADER + ".entry k() { mov.b32 a, 1/0; }", "divided by zero"),

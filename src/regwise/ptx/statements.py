@@ -206,6 +206,8 @@ class _BodyParser:
             self._place()
         elif token in DATA_TYPES:
             tokens.take()
+            if tokens.peek() == ";":
+                raise tokens.unexpected("a value")
             self.statements.append(Data(token[1:], self._operands()))
         elif token.partition("::")[0] in DECLARATION_STARTS:
             self._declaration()
