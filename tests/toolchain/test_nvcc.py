@@ -151,3 +151,14 @@ def test_a_file_name_never_reaches_nvccs_shell(tmp_path):
 def test_flag_architectures(flags, expected):
     targets = read_flags(flags.split(), Path()).targets
     assert list(dict.fromkeys(target.real for target in targets)) == expected
+
+
+def test_warnings_do_not_bury_the_error(tmp_path):
+    unused = "".join(f"    int idle{n};\n" for n in range(30))
+    source = tmp_path / "noisy.cu"
+    source.write_text(
+        f"__device__ void noisy() {{\n{unused}}}\n__global__ void k() {{ missing(); }}\n"
+    )
+    with pytest.raises(RegwiseError) as failure:
+        compile_to_ptx(source, (), "sm_90")
+    assert '"missing" is undefined' in failure.value.detail.splitlines()[0]

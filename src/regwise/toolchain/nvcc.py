@@ -32,6 +32,10 @@ _SHELL_SYNTAX = re.compile(r'[$`"]')
 _LINE_MARKER = re.compile(rb'^# \d+ "(.+)" 1\b', re.MULTILINE)
 
 Runner = Callable[..., CompletedProcess[str]]
+_BESIDE_THE_POINT = re.compile(
+    r"^#\$ .*\n|^(?:.*\(\d+\): warning|Remark:) .*\n(?:[ \t].*\n)*\n?", re.MULTILINE
+)
+"""The steps of a dry run, and warnings with their excerpts, which would bury the errors."""
 
 
 class Compilation(Struct, frozen=True):
@@ -118,10 +122,9 @@ class _Nvcc(Struct, frozen=True):
             )
         output = result.stdout + result.stderr
         if result.returncode != 0:
-            lines = [line for line in output.splitlines() if not line.startswith("#$ ")]
             raise RegwiseError(
                 f"nvcc cannot compile {self.source}",
-                detail="\n".join(lines).strip(),
+                detail=_BESIDE_THE_POINT.sub("", output).strip(),
                 help=_advice(output, self.options),
             )
         return output
