@@ -9,6 +9,7 @@ from benchmarks.fuzz.seeds import ROWS, assembled
 from regwise.binary.cubin import Cubin
 from regwise.binary.cursor import Cursor
 from regwise.binary.elf import Elf
+from regwise.binary.files import find_binaries
 from regwise.model.errors import RegwiseError
 from regwise.sass import disassembly
 
@@ -95,3 +96,10 @@ def test_many_kernels_may_not_share_one_long_section(data):
     move(data, ".strtab", b"x" * 99 + b"\0")
     with pytest.raises(RegwiseError, match="its sections are larger than it is"):
         Cubin(bytes(data))
+
+
+def test_a_thin_archive_does_not_lead_into_a_folder(data, tmp_path):
+    (tmp_path / "rows.cubin").write_bytes(data)
+    (tmp_path / "thin.a").write_bytes(b"!<thin>\n" + b"./".ljust(48) + b"0".ljust(10) + b"`\n")
+    (problem,) = find_binaries([tmp_path / "thin.a"])
+    assert "is a folder" in problem.message

@@ -130,9 +130,11 @@ def _in_file(path: Path, is_named: bool, within: list[Path]) -> Iterator[Binary 
         yield _named(path)
     elif head.startswith(archive.THIN_MAGIC):
         names = (entry.name for entry in archive.read_archive(Mapping(_named(path)).data))
-        within += (
-            path.resolve().parent / n if path.is_symlink() else path.parent / n for n in names
-        )
+        folder = path.resolve().parent if path.is_symlink() else path.parent
+        for member in (folder / name for name in names):
+            if member.is_dir():
+                raise damaged(f"its member {printable(member)} is a folder")
+            within.append(member)
     elif head.startswith(ZIP_MAGIC) and (is_named or path.suffix == ".whl"):
         # Checkpoints and data sets are zip files too, and are not worth opening.
         try:
