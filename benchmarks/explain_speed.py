@@ -26,7 +26,7 @@ _COLD_FACTOR, _COLD_EXTRA_SECONDS = 2.5, 2.0
 _REPEAT_SECONDS = 0.5
 _PEER_FACTOR = 3
 _LONG_SECONDS = 30
-"""A source that takes nvcc this long is compiled and explained only once."""
+"""A source that takes nvcc this long gets fewer runs."""
 
 
 def judge(source: Path, flags: Sequence[str], runs: int, folder: Path) -> bool:
@@ -34,9 +34,10 @@ def judge(source: Path, flags: Sequence[str], runs: int, folder: Path) -> bool:
     started = time.perf_counter()
     run(nvcc, *flags, "-lineinfo", "-cubin", "-x", "cu", source, "-o", cubin)
     is_long = time.perf_counter() - started > _LONG_SECONDS
+    compiles, runs = (1, min(runs, 3)) if is_long else (min(runs, 3), runs)
     explain = *REGWISE, "explain", source, "--", *flags
     compiling = nvcc, *flags, "-c", "-x", "cu", source, "-o", folder / "kernel.o"
-    costs = side_by_side({"nvcc -c": compiling, "explain": explain}, folder, 1 if is_long else runs)
+    costs = side_by_side({"nvcc -c": compiling, "explain": explain}, folder, compiles)
     costs |= side_by_side({"explain again": explain}, folder, runs, warm=True)
     on_cubin = {
         "cuxray report": cuxray("report", cubin),
@@ -59,7 +60,7 @@ def main() -> int:
     split = sys.argv.index("--") if "--" in sys.argv else len(sys.argv)
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("files", nargs="*", type=Path)
-    parser.add_argument("--runs", type=int, default=3)
+    parser.add_argument("--runs", type=int, default=5)
     arguments = parser.parse_args(sys.argv[1:split])
     flags = sys.argv[split + 1 :] or ["-arch=sm_90"]
     inputs = [(file, flags) for file in arguments.files or [_FLUX]]

@@ -90,10 +90,10 @@ class TableBench:
         return speedup
 
 
-def played(bench, name="spread", source=SOURCE):
+def played(bench, name="spread", source=SOURCE, seconds=3600):
     candidate = candidate_for(name, source)
     with ThreadPoolExecutor(2) as executor:
-        deadline = time.monotonic() + 3600
+        deadline = time.monotonic() + seconds
         contest = Contest(candidate, bench, executor, lambda step: None, deadline)
         contest.run(deadline)
 
@@ -148,6 +148,12 @@ def test_a_kernel_that_differs_from_itself_gets_settings_only():
     contest, _ = played(TableBench({Coalesce: 2.0}, bit_for_bit=False))
     assert not any(trial.plan.passes for trial in contest.search.trials())
     assert "only settings" in contest.notes[0]
+
+
+def test_a_budget_too_short_for_the_rewrites_is_told(gainful):
+    hurried, _ = played(TableBench({Coalesce: 2.0}), seconds=0)
+    assert any("raise --budget" in note for note in hurried.notes)
+    assert not any("raise --budget" in note for note in gainful[0].notes)
 
 
 def test_a_comment_in_the_source_rules_out_faster_plans(tmp_path):

@@ -49,6 +49,9 @@ class Builds:
     def has_time(self) -> bool:
         return time.monotonic() + self.usual_seconds < self._horizon
 
+    def have_ended(self, plans: Iterable[Plan]) -> bool:
+        return all(plan in self.tried and plan not in self._running.values() for plan in plans)
+
     def round(self, plans: Iterable[Plan], deadline: float, surely: Wanted) -> list[Variant]:
         """In the order given. Plans that are `surely` wanted come first, and ignore the clock."""
         done: list[Variant] = []

@@ -13,10 +13,12 @@ FAULTS = (ArithmeticError, AssertionError, LookupError, TypeError, ValueError)
 class Jobs:
     def __init__(self) -> None:
         self._faults: dict[str, None] = {}
+        self.was_late = False
 
     def result(self, job: Future[Found], deadline: float) -> Found | None:
         """None if it is late, or failed."""
         if not wait([job], max(deadline - time.monotonic(), 0)).done:
+            self.was_late = True
             return None
         try:
             return job.result()

@@ -82,6 +82,7 @@ class Search:
         self._seen: set[tuple[str, int | None]] = {(original.code, None)}
         self._scores: dict[Variant, float] = {}
         self._rejected: list[Trial] = []
+        self._opening: list[Plan] = []
         self.declined = self._builds.declined
 
     def run(self, seconds: float) -> None:
@@ -90,7 +91,7 @@ class Search:
         The opening's stock settings are all tried, however long that takes.
         """
         deadline = time.monotonic() + seconds
-        self.explore(self._space.opening(), seconds / 2, surely=lambda plan: not plan.passes)
+        self.explore(self._noting(self._space.opening()), seconds / 2, lambda plan: not plan.passes)
         self.refine(deadline)
 
     def refine(self, deadline: float, wanted: Wanted | None = None) -> None:
@@ -127,6 +128,11 @@ class Search:
         """What a rewritten variant has taken, as a rule."""
         return self._builds.usual_seconds
 
+    @property
+    def was_hurried(self) -> bool:
+        """Whether time ran out before all of the opening was built."""
+        return not self._builds.have_ended(self._opening)
+
     def ranked(self, wanted: Wanted = _any_plan) -> list[Variant]:
         return sorted((v for v in self._scores if wanted(v.plan)), key=self._merit, reverse=True)
 
@@ -142,6 +148,11 @@ class Search:
     def can_deliver(self, plan: Plan) -> bool:
         """The usage level holds for a whole file, and would change kernels that were not timed."""
         return plan.usage_level is None or not self._builder.has_neighbours
+
+    def _noting(self, opening: Iterable[Plan]) -> Iterator[Plan]:
+        for plan in opening:
+            self._opening.append(plan)
+            yield plan
 
     def reject(self, variant: Variant, reason: str) -> None:
         self._scores.pop(variant, None)

@@ -119,6 +119,8 @@ class Contest:
             if self.assumptions:
                 self._assume(by(_ASSUMING), by(_REFINING))
             self.search.refine(by(_SPLITTING), is_exact)
+        if self.search.was_hurried or jobs.was_late:
+            self.notes.append("time ran out before every rewrite was tried; raise --budget")
         self._split((jobs.result(pairs, deadline) if pairs else None) or [])
         self.notes += jobs.notes()
 
