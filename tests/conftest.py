@@ -35,9 +35,6 @@ def pytest_configure(config):
     if not hasattr(config, "workerinput"):
         cache = tempfile.mkdtemp(prefix="regwise-test-cache-")
         os.environ["REGWISE_CACHE"] = cache
-        if config.getoption("--quick"):
-            # The header there says how it makes every compile shorter.
-            os.environ["CPLUS_INCLUDE_PATH"] = str(Path(__file__).with_name("include"))
         config.add_cleanup(lambda: shutil.rmtree(cache, ignore_errors=True))
 
 

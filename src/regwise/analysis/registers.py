@@ -128,7 +128,7 @@ def _why_allocated(program: Program, resources: Resources, live: int, named: int
     else:
         gaps = "lost to alignment and fragmentation"
         if allocated <= _FREE:
-            gaps = f"left as gaps, since up to {_FREE} cost no occupancy"
+            gaps = "left as gaps, since so few cost no occupancy"
         parts = [(named - live, gaps), (unnamed, "never used")]
     words = [f"{count} {what}" for count, what in [(reserved, "reserved"), *parts] if count]
     return f"Allocated is the peak plus {' and '.join(words)}." if words else None
