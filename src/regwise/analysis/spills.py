@@ -61,7 +61,7 @@ class SpillWeights:
 
     def by_name(self) -> tuple[Spilled, ...]:
         total = sum(_cost(Spill(access, access.transfer.size)) for access in self._accesses)
-        spilled = group_values(value for value in self._values.all if value.spills)
+        spilled = group_values(self._values.spilled)
         rows = [self._row(g, [s for v in g.values for s in v.spills], total) for g in spilled]
         saves = [Spill(a, a.transfer.size) for a in self._accesses if a.is_save]
         if saves:

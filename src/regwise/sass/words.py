@@ -48,6 +48,8 @@ class Source(Enum):
 
 
 class Word(Struct, eq=False):
+    function: str
+    """Its symbol."""
     source: Source
     index: int
     """Of the instruction that makes it, or of the first in the block that it enters."""
@@ -130,6 +132,7 @@ class Words:
         self, body: Body, lives: Lives, slots: dict[int, tuple[int, ...]], calls: dict[int, Summary]
     ) -> None:
         self.body, self.lives = body, lives
+        self._symbol = body.function.symbol
         self.instructions = body.function.instructions
         self.all: list[Word] = []
         self.read: dict[int, Cells] = {}
@@ -210,7 +213,7 @@ class Words:
             cells = {cell: word for cell, word in cells.items() if end.get(cell) is word}
         for cell in live if len(cells) < len(live) else ():
             if cell not in cells:
-                cells[cell] = Word(Source.JOIN, start)
+                cells[cell] = Word(self._symbol, Source.JOIN, start)
                 self._joins.append((cells[cell], cell))
         return cells
 
@@ -291,14 +294,14 @@ class Words:
         return made
 
     def _make(self, source: Source, index: int, count: int) -> list[Word]:
-        made = self.made[index] = [Word(source, index, lane) for lane in range(count)]
+        made = self.made[index] = [Word(self._symbol, source, index, lane) for lane in range(count)]
         self.all += made
         if source is Source.COMPUTED and index not in self._slots:
             self.computing.append(index)
         return made
 
     def _new(self, source: Source, index: int, lane: int = 0) -> Word:
-        self.all.append(Word(source, index, lane))
+        self.all.append(Word(self._symbol, source, index, lane))
         return self.all[-1]
 
     def _find_needless_joins(self) -> dict[Word, Word]:

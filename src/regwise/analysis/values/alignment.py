@@ -1,4 +1,4 @@
-"""A function's machine code beside its PTX, line by line, and the ties found between them."""
+"""A function's machine code beside its PTX, line by line."""
 
 from collections.abc import Iterable
 from itertools import islice
@@ -33,7 +33,6 @@ class Alignment:
         """The PTX line that each machine instruction is credited to."""
         self.nodes = [graph.at_line.get(line, ()) for line in self.lines]
         """The PTX instructions on that line."""
-        self.links: dict[Word, Link] = {}
         self._line_of = self.lines.__getitem__
 
     def readers(self, word: Word) -> Iterable[int]:

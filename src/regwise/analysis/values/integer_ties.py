@@ -1,5 +1,7 @@
 """The further proof that a tie to an integer needs, since ptxas rearranges those freely."""
 
+from collections.abc import Callable
+
 from regwise.analysis.values.alignment import READERS_ASKED, Alignment
 from regwise.analysis.values.load_ties import LOADS
 from regwise.analysis.values.ptx_graph import Node
@@ -11,7 +13,10 @@ from regwise.sass.words import Source, Word, are_all_followed
 _MEMORY = LOADS | {"ST", "STG", "STS", "STL"}
 
 
-def has_the_same_inputs(both: Alignment, word: Word, node: Node) -> bool:
+def has_the_same_inputs(
+    both: Alignment, word: Word, node: Node, line_of: Callable[[Word], int]
+) -> bool:
+    """`line_of` gives the PTX line whose result a word is."""
     line = node.instruction.line
     lines: set[int] = set()
     pending = [word]
@@ -24,16 +29,13 @@ def has_the_same_inputs(both: Alignment, word: Word, node: Node) -> bool:
                 if not are_all_followed(origins):
                     return False
                 made = (w for w in origins if w.source is Source.COMPUTED)
-                lines.update(_line_of_origin(both, w) for w in made)
+                lines.update(
+                    line_of(w) if w.index < word.index else both.lines[w.index] for w in made
+                )
     in_cone = {definition.node.instruction.line for definition in node.cone}
     # The two halves of a 64-bit sum are linked only by the carry.
     is_half = register_slots(node.results[0].type) > len(both.words.made[word.index])
     return lines <= in_cone and (is_half or _is_covered(node, lines, depth=6))
-
-
-def _line_of_origin(both: Alignment, word: Word) -> int:
-    link = both.links.get(word)
-    return link.node.instruction.line if link else both.lines[word.index]
 
 
 def keeps_offsets(both: Alignment, word: Word, register: Register) -> bool:

@@ -1,14 +1,16 @@
 """Which PTX register a word is where paths meet, given the ties of the words that reach it."""
 
+from collections.abc import Callable
+
 from regwise.analysis.values.alignment import Alignment, Link
 from regwise.analysis.values.ptx_graph import Definition
 from regwise.sass.words import Source, Word, are_all_followed
 
 
-def tie_join(both: Alignment, word: Word) -> Link | None:
+def tie_join(both: Alignment, word: Word, link_of: Callable[[Word], Link | None]) -> Link | None:
     origins = [origin for origin in word.origins() if origin.source is not Source.ENTRY]
     computed = [origin for origin in origins if origin.source is Source.COMPUTED]
-    links = [both.links[origin] for origin in computed if origin in both.links]
+    links = list(filter(None, map(link_of, computed)))
     is_known = len(links) == len(computed) and all(link.certain for link in links)
     is_known &= are_all_followed(origins)
     for node in both.nodes[word.index] if _is_guarded_write(both, word) else ():

@@ -2,18 +2,16 @@
 
 from collections import Counter, deque
 from collections.abc import Iterator, Sequence
-from functools import cache
+from functools import cache, cached_property
 from itertools import compress, groupby
 from operator import attrgetter
 from typing import NamedTuple
 
 from regwise.analysis.local_memory import Access
-from regwise.analysis.values.alignment import Link
-from regwise.analysis.values.ptx_graph import Definition, PtxGraph
-from regwise.analysis.values.ties import Ties
+from regwise.analysis.values.gathering import Gathering
+from regwise.analysis.values.ptx_graph import PtxGraph
 from regwise.analysis.values.value import Spill, Value, name_of
 from regwise.naming.names import Names
-from regwise.ptx.types import register_slots
 from regwise.sass.liveness import find_lives
 from regwise.sass.program import Program, Step
 from regwise.sass.registers import GENERAL, PREDICATES, members, register_name
@@ -52,21 +50,18 @@ class Values:
         self.graph = graph
         if graph:
             graph.credit(self._lines_with_code())
-        self._naming = cache(
-            lambda link: name_of(link, self.graph, names) if self.graph and names else None
-        )
-        self.all: list[Value] = []
-        self._of_word: dict[Word, Value] = {}
-        parameters = _parameters(self.graph, parameter_base)
-        for symbol, words in self._words.items():
-            # A callee that was linked in from another file has lines of other PTX.
-            own = graph if graph and words.body.function.name in graph.function_names else None
-            self._gather(symbol, words, Ties(words, own, parameters).links if own else {})
+        naming = cache(lambda link: name_of(link, graph, names) if graph and names else None)
+        self._of_word = Gathering(self._words, self._steps, graph, parameter_base, naming)
         for access in spills:
             carried = self._words_of(access.step).carried.get(access.step.number, [])
             owners = (self._of_word[self._as_callers(word, access.step)] for word in carried)
             for value, count in Counter(owners).items():
                 value.spills += (Spill(access, access.transfer.size * count // len(carried)),)
+        self.spilled = [value for value in self._of_word.so_far() if value.spills]
+
+    @cached_property
+    def all(self) -> list[Value]:
+        return self._of_word.all()
 
     def steps(self) -> list[Step]:
         return self.program.steps()
@@ -196,38 +191,7 @@ class Values:
             if (line := words.instructions[index].ptx_line)
         }
 
-    def _gather(self, symbol: str, words: Words, links: dict[Word, Link]) -> None:
-        """Words make one value if they are parts of one PTX result, or of one unknown result."""
-        open_values: dict[tuple[object, ...], Value] = {}
-        for word in words.all:
-            link = links.get(word)
-            is_join = word.source is Source.JOIN
-            if link and link.role != "part":
-                key: tuple[object, ...] = (link[:3], is_join, words.block_of[word.index])
-                room = register_slots(link.register.type) if link.register else 2
-            else:
-                key, room = (word.index, word.source), 1 if is_join else 2
-            value = open_values.get(key)
-            if value is None or len(value.words) >= room:
-                value = open_values[key] = Value(symbol, self._steps[symbol], link, self._naming)
-                self.all.append(value)
-            elif link and not link.certain:
-                value.link = link
-            value.words.append(word)
-            self._of_word[word] = value
-
 
 def _passed(word: Word, callers: Cells) -> Word:
     """What a callee was entered with is still its caller's value."""
     return callers.get(word.lane, word) if word.source is Source.ENTRY else word
-
-
-def _parameters(graph: PtxGraph | None, base: int | None) -> dict[int, Definition]:
-    if graph is None or base is None:
-        return {}
-    return {
-        base + offset + byte: definition
-        for offset, definition in graph.parameter_loads()
-        if definition.node.element_bytes >= 4
-        for byte in range(0, definition.node.element_bytes, 4)
-    }

@@ -12,6 +12,7 @@ proposes. A tie is certain when the data flow of the two programs agrees with it
 """
 
 import re
+from collections import defaultdict
 from collections.abc import Sequence
 from functools import cache
 from itertools import islice
@@ -54,27 +55,26 @@ class Ties:
     def __init__(self, words: Words, graph: PtxGraph, parameters: dict[int, Definition]) -> None:
         self._words, self._parameters = words, parameters
         self._both = Alignment(words, graph)
-        self._steps = self._find_steps()
-        self.links = self._both.links
-        joins = [word for word in words.all if word.source is Source.JOIN]
-        for word in words.all:
-            if word.source is not Source.JOIN and (link := self._of_made(word)):
-                self.links[word] = link
-        for word in joins:
-            if link := tie_join(self._both, word):
-                self.links[word] = link
-        for word in words.all:
-            # An accumulator's first zero is nothing but the accumulator.
-            if word not in self.links and word.joins and not word.readers:
-                joined = (self.links.get(join) for join in islice(word.family(), READERS_ASKED))
-                if link := next(filter(None, joined), None):
-                    self.links[word] = link
+        self._of_made = cache(self._tie_made)
+        self._of_join = cache(lambda word: tie_join(self._both, word, self._of_made))
+        self._steps_on = cache(self._find_steps)
+        self._computing: defaultdict[int, list[int]] = defaultdict(list)
+        for index in words.computing:
+            self._computing[self._both.lines[index]].append(index)
 
-    def _find_steps(self) -> set[Word]:
+    def link(self, word: Word) -> Link | None:
+        link = self._of_join(word) if word.source is Source.JOIN else self._of_made(word)
+        if link is None and word.joins and not word.readers:
+            # An accumulator's first zero is nothing but the accumulator.
+            joins = islice(word.family(), 1, READERS_ASKED)
+            return next(filter(None, map(self._of_join, joins)), None)
+        return link
+
+    def _find_steps(self, line: int) -> set[Word]:
         """Words from which another word of the same line is made, one that leaves the line."""
         steps: set[Word] = set()
-        computed = (word for word in self._words.all if word.source is Source.COMPUTED)
-        pending = list({word.index for word in filter(self._both.leaves_its_line, computed)})
+        made, leaves = self._words.made, self._both.leaves_its_line
+        pending = [index for index in self._computing[line] if any(map(leaves, made[index]))]
         for index in pending:
             for word in self._both.inputs_on_line(index):
                 if word not in steps:
@@ -82,7 +82,17 @@ class Ties:
                     pending.append(word.index)
         return steps
 
-    def _of_made(self, word: Word) -> Link | None:
+    def _line_of_result(self, word: Word) -> int:
+        """That of its instruction, but for a lane of merged loads and the result of a call."""
+        nodes = self._both.nodes[word.index]
+        is_call = bool(nodes) and nodes[0].instruction.opcode == "call"
+        opcode = self._words.instructions[word.index].opcode
+        is_load = opcode in LOADS and all(node.is_load() for node in nodes)
+        if (is_call or is_load) and (link := self._of_made(word)):
+            return link.node.instruction.line
+        return self._both.lines[word.index]
+
+    def _tie_made(self, word: Word) -> Link | None:
         nodes = self._both.nodes[word.index]
         instruction = self._words.instructions[word.index]
         if word.source is Source.BANK:
@@ -134,15 +144,18 @@ class Ties:
         if register is None or _is_only_an_operand(self._words.instructions[word.index], node):
             return Link(node, next(iter(node.results), None), "part", certain=False)
         definition = Definition(node, register)
-        if not is_whole and (word in self._steps or not self._both.leaves_its_line(word)):
+        if not is_whole and (self._is_step(word) or not self._both.leaves_its_line(word)):
             # Where ptxas unrolls a loop, one line's result is the next copy's operand.
             repeats = node.instruction.opcode in _REARRANGED and definition in node.cone
             return Link(node, register, "result" if repeats else "part", certain=False)
         certain = exact and self._both.is_read_as(word, definition, on_its_line=is_whole)
         if certain and not is_whole and node.instruction.opcode in _REARRANGED:
-            certain = has_the_same_inputs(self._both, word, node)
+            certain = has_the_same_inputs(self._both, word, node, self._line_of_result)
             certain = certain and keeps_offsets(self._both, word, register)
         return Link(node, register, "result", certain)
+
+    def _is_step(self, word: Word) -> bool:
+        return word in self._steps_on(self._both.lines[word.index])
 
     def _is_address(self, word: Word) -> bool:
         """On the line of a load, anything that is not made from what was loaded."""

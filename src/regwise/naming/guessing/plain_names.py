@@ -40,6 +40,7 @@ class PlainNames:
         self._sources = sources
         self._places = Places(sources)
         self._known = known
+        self._heading = heading(flow.function)
         self._parameters = {p.name: index for index, p in enumerate(flow.function.params)}
         self._plain_names: dict[tuple[Register, int], Name | None] = {}
 
@@ -53,7 +54,7 @@ class PlainNames:
         text = own or f"param_{index}"
         if offset is not None and function.params[index].dimensions:
             return make_name(f"{text}+{offset}")
-        return self._places.name(text, heading(function), is_variable=bool(own))
+        return self._places.name(text, self._heading, is_variable=bool(own))
 
     @cached_property
     def _parameter_names(self) -> Sequence[str]:
@@ -63,7 +64,7 @@ class PlainNames:
             return ()
         if stated := self._sources.parameters.get(function.name):
             return stated if len(stated) <= len(function.params) else ()
-        start = heading(function)
+        start = self._heading
         signature = start and self._sources.signature(start.file, start.line)
         if not (start and signature):
             return ()
@@ -172,6 +173,8 @@ class PlainNames:
     def _merged(self, write: Write) -> Name | None:
         """A register with several writes is one variable, on different paths."""
         writes = self._flow.writes[write.register]
+        if len(writes) == 1:
+            return None
         others = [other for other in writes[-_COPY_LIMIT:] if other is not write]
         copies = [copy for other in others for copy in self._copies(other)]
         names = (rule(copy) for rule in (self.matched, self._assigned) for copy in copies)

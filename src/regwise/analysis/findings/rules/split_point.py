@@ -33,7 +33,8 @@ def find(context: Context) -> Iterator[Pending]:
     is_starved = fit.limit == "registers" and 0 < fit.warps <= _LOW_OCCUPANCY * fit.max_warps
     if not (context.spill_bytes or (is_starved and context.workshop.may_assemble)):
         return
-    if module is None or kernel is None or len(kernel.instructions) > _MOST_INSTRUCTIONS:
+    size = sum(len(function.instructions) for function in context.functions)
+    if module is None or kernel is None or size > _MOST_INSTRUCTIONS:
         return
     module = extract(module, kernel.name)
     if why_left_alone(module):

@@ -43,6 +43,7 @@ def find(context: Context) -> Iterator[Pending]:
         for holding in values.live_at(values.peak)
         if sum(name.startswith("R") for name in holding.registers) == 2
         and not holding.value.is_constant
+        and not _is_double(holding.value)
     ]
     if len(pairs) < 2:
         return
@@ -60,6 +61,10 @@ def find(context: Context) -> Iterator[Pending]:
         edits = [Edit(t, "unsigned" if _UNSIGNED.search(t.code) else "int") for t in types]
         trial = context.workshop.with_source(edits)
         yield partial(_conclude, context, len(indices), declarations, trial)
+
+
+def _is_double(value: Value) -> bool:
+    return bool(value.link and value.link.register and value.link.register.type == "f64")
 
 
 def _sort(context: Context, pairs: list[Value]) -> tuple[list[_Index], list[_Index]]:
