@@ -1,6 +1,6 @@
 """A function's machine code beside its PTX, line by line."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from itertools import islice
 from typing import Literal, NamedTuple
 
@@ -31,7 +31,7 @@ class Alignment:
         self.words, self.graph = words, graph
         self.lines = [instruction.ptx_line or 0 for instruction in words.instructions]
         """The PTX line that each machine instruction is credited to."""
-        self.nodes = [graph.at_line.get(line, ()) for line in self.lines]
+        self.nodes: list[Sequence[Node]] = [graph.at_line.get(line, ()) for line in self.lines]
         """The PTX instructions on that line."""
         self._line_of = self.lines.__getitem__
 
