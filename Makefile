@@ -14,7 +14,7 @@ test test-all: lint toolkit
 	$(BIN)/python -m compileall -q -j 0 src
 	$(BIN)/pytest -n auto $(if $(filter test,$@),--quick)
 
-# Half an hour on a quiet machine, and 2 GB of downloads the first time. It fails if a target is missed.
+# A quarter of an hour on a quiet machine, and 2 GB of downloads the first time. It fails if a target is missed.
 bench: .venv/installed-dev toolkit
 	$(BIN)/python -m compileall -q -j 0 src
 	@echo "$$(nproc) cores, load $$(cut -d' ' -f1 /proc/loadavg)"; status=0; \
